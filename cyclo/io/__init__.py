@@ -1,0 +1,1 @@
+"""Layer 3: head tracking and gallery storage."""

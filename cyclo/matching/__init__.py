@@ -1,0 +1,1 @@
+"""Layer 2: galleries of strip sequences, and search in them."""

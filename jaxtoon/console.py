@@ -1,0 +1,76 @@
+"""What both commands share: dispatch, one-line errors, notices and progress bars."""
+
+import logging
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
+
+from jaxtoon.errors import InputError
+
+Item = TypeVar("Item")
+
+
+def describe(error: InputError | OSError) -> str:
+    """One line that names the file and the cause."""
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(str(error).splitlines())
+
+
+def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
+    """Iterate under a progress bar, drawn on stderr when that is a terminal."""
+    if not sys.stderr.isatty():
+        return items
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import track
+
+    return track(items, escape(label), total=total, console=Console(stderr=True), transient=True)
+
+
+def run(
+    program: str,
+    description: str,
+    commands: Mapping[str, Callable[..., None]] | Callable[..., None],
+    args: Sequence[str] | None,
+) -> None:
+    """Parse `args` and call the command, or the one of several that they name."""
+    import tyro
+
+    _keep_compiled_code()
+    _show_notices(program)
+    config = (tyro.conf.FlagCreatePairsOff,)
+    try:
+        if isinstance(commands, Mapping):
+            tyro.extras.subcommand_cli_from_dict(
+                dict(commands), prog=program, description=description, args=args, config=config
+            )
+        else:
+            tyro.cli(commands, prog=program, args=args, config=config)
+    except (InputError, OSError) as error:
+        print(f"{program}: {describe(error)}", file=sys.stderr)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted", file=sys.stderr)
+        raise SystemExit(130) from None
+
+
+def _keep_compiled_code() -> None:
+    """Turn on JAX's persistent cache through the environment, so that JAX is not loaded yet."""
+    import platformdirs
+
+    cache = platformdirs.user_cache_path("jaxtoon") / "compiled"
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
+    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+
+def _show_notices(program: str) -> None:
+    """Send both packages' log records to stderr, one line each."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(f"{program}: %(message)s"))
+    for package in ("jaxtoon", "cyclo"):
+        logger = logging.getLogger(package)
+        logger.handlers = [handler]
+        logger.setLevel(logging.INFO)
+        logger.propagate = False

@@ -1,0 +1,1 @@
+"""Layer 3: face detectors. Shared with cyclo."""

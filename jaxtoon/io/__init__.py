@@ -1,0 +1,1 @@
+"""Layer 3: weights, checkpoints, datasets and plots."""

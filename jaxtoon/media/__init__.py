@@ -1,0 +1,1 @@
+"""Layer 3: photos, videos and pages on disk. Shared with cyclo."""

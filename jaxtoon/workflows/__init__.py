@@ -1,0 +1,1 @@
+"""Layer 4: whole jobs, from files to files."""
