@@ -1,0 +1,53 @@
+"""Choosing a face detector."""
+
+import functools
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxtoon.errors import InputError
+from jaxtoon.faces import cascades, hub, yunet
+from jaxtoon.faces.boxes import Face
+from jaxtoon.media.photos import Pixels
+
+SMALLEST_FACE = 24
+_GET_YUNET = f"set JAXTOON_YUNET to a copy of {hub.FILE_NAME}, from the OpenCV model zoo"
+
+
+class Detector(NamedTuple):
+    """Call it on an RGB uint8 picture to get its faces, the surest first.
+
+    Time falls with the square of `smallest`, the size in pixels of the smallest face wanted.
+    """
+
+    name: str
+    search: Callable[[Pixels, float], list[Face]]
+
+    def __call__(self, image: Pixels, *, smallest: float = SMALLEST_FACE) -> list[Face]:
+        return self.search(image, smallest)
+
+
+def load_detector(name_or_file: str | Path = "auto") -> Detector:
+    """Load "yunet", "viola-jones" or a YuNet ONNX file; "auto" is YuNet where it can be had."""
+    if name_or_file == "viola-jones":
+        return Detector("viola-jones", cascades.search)
+    if name_or_file not in ("auto", "yunet"):
+        if not Path(name_or_file).exists():
+            raise InputError(f"{name_or_file}: not auto, yunet, viola-jones or a YuNet file")
+        return _yunet(Path(name_or_file))
+    if file := hub.find_yunet():
+        return _yunet(file)
+    if name_or_file == "yunet":
+        raise InputError(f"yunet: could not be downloaded; {_GET_YUNET}")
+    _announce_fallback()
+    return load_detector("viola-jones")
+
+
+def _yunet(file: Path) -> Detector:
+    return Detector("yunet", functools.partial(yunet.search, yunet.load_yunet(file)))
+
+
+@functools.cache
+def _announce_fallback() -> None:
+    logging.getLogger(__name__).info("using the Viola-Jones detector; for YuNet, %s", _GET_YUNET)
