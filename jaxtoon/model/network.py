@@ -64,11 +64,13 @@ class Bottleneck(nn.Module):
 
 
 class Stem(nn.Module):
+    centred_pool: bool  # ImageNet's pool pads both ends; VGGFace2's rounds its size up
+
     @nn.compact
     def __call__(self, x: Array, train: bool) -> Array:
         x = nn.relu(ConvNorm(64, 7, 2, name="entry")(x, train))
-        rounded_up = [(0, 1 - side % 2) for side in x.shape[1:3]]
-        pooled: Array = nn.max_pool(x, (3, 3), (2, 2), rounded_up)
+        padding = [(1, 1) if self.centred_pool else (0, 1 - side % 2) for side in x.shape[1:3]]
+        pooled: Array = nn.max_pool(x, (3, 3), (2, 2), padding)
         return pooled
 
 
@@ -99,7 +101,9 @@ class Network(nn.Module):
         """`training` names the stages whose batch norms use and learn the batch's statistics."""
         x = ((faces - jnp.array(PIXEL_MEAN)) / jnp.array(PIXEL_SPREAD)).astype(self.dtype)
         named = {}
-        x = named["stem"] = Stem(name="stem")(x, "stem" in training)
+        x = named["stem"] = Stem(self.architecture.stride_on_3x3, name="stem")(
+            x, "stem" in training
+        )
         for name, shape in _BOTTLENECKS.items():
             stage = Stage(*shape, self.architecture.stride_on_3x3, name=name)
             x = named[name] = stage(x, name in training)
