@@ -40,7 +40,7 @@ def _table(a, b, n, m, norm, skip):
         best = jnp.minimum(jnp.minimum(shift(two), shift(one)), jnp.minimum(one, start))
         new = jnp.where((j >= 0) & (j < m) & (i < n), best + cost[i, j], jnp.inf)
         left = n + m - 2 - k
-        end = jnp.where(left == 0, 0, jnp.where((i == n - 1) | (j == m - 1), left * skip, jnp.inf))
+        end = jnp.where(left == 0, 0, jnp.where(((i == n - 1) | (j == m - 1)) & (left > 0), left * skip, jnp.inf))
         return (one, new), (new, jnp.min(new + end))
 
     empty = jnp.full(len(a), jnp.inf)
