@@ -1,7 +1,7 @@
 """Finding faces and cutting them out."""
 
 from jaxtoon.faces.boxes import Face
-from jaxtoon.faces.crops import Crop, crop_of, cut, cut_face
+from jaxtoon.faces.crops import Crop, crop_of, cut
 from jaxtoon.faces.detectors import Detector, load_detector
 
-__all__ = ["Crop", "Detector", "Face", "crop_of", "cut", "cut_face", "load_detector"]
+__all__ = ["Crop", "Detector", "Face", "crop_of", "cut", "load_detector"]

@@ -1,5 +1,6 @@
 """Viola-Jones, as in the Face Cyclographs paper: faces, a skin filter, then eyes."""
 
+import math
 import threading
 from pathlib import Path
 
@@ -7,10 +8,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxtoon.faces.boxes import Box, Face, distinct, moved
-from jaxtoon.faces.crops import Crop, crop_to_picture, cut, shrink
+from jaxtoon.faces.boxes import Box, Face, averaged, central, distinct, mirrored, moved
+from jaxtoon.faces.crops import Crop, Portrait, crop_of, crop_to_picture, cut, shrink, uncut
+from jaxtoon.faces.roll import measure_roll
 from jaxtoon.media.photos import Pixels
 
+SMALLEST_SEEN = 24  # pixels
+_VIEW = 80  # pixels, for a closer look
 _WINDOW = 20  # pixels, of the frontal and profile cascades
 _NEIGHBOURS = 3
 _EYE_SEARCH = 96  # the side at which a face is searched for eyes
@@ -26,14 +30,39 @@ def search(image: Pixels, smallest: float) -> list[Face]:
     frontal = _scan("frontalface_alt2", grey, least)
     profiles = [face._replace(facing=-1) for face in _scan("profileface", grey, least)]
     for face in _scan("profileface", cv2.flip(grey, 1), least):
-        x, y, width, height = face.box
-        profiles.append(Face((grey.shape[1] - x - width, y, width, height), face.score, None, 1))
+        profiles.append(mirrored(face._replace(facing=-1), grey.shape[1]))
     ranked = sorted(frontal + profiles, key=lambda face: (face.facing != 0, -face.score))
     faces = [moved(face, factor) for face in ranked]
     return [
         face if face.facing else face._replace(landmarks=find_eyes(image, face))
         for face in distinct(face for face in faces if could_be_skin(image, face.box))
     ]
+
+
+def glance(image: Pixels) -> list[Face]:
+    """Candidates for frontal faces."""
+    return _scan("frontalface_alt2", cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), _WINDOW, neighbours=1)
+
+
+def inspect(image: Pixels, face: Face) -> Portrait | None:
+    """Turn a candidate upright and detect it again, in that view and in its mirror image."""
+    if not could_be_skin(image, face.box):
+        return None
+    # The smaller the face, the more places the picture has for one to appear by chance.
+    votes = 7 + 3 * max(0, math.log2(min(image.shape[:2]) / face.size / 2.5))
+    measured = measure_roll(image, Crop(*face.centre, 0.95 * face.size))
+    for roll in (measured, 0.0):
+        view = Crop(*face.centre, 1.6 * face.size, roll)
+        grey = cv2.cvtColor(cut(image, view, _VIEW), cv2.COLOR_RGB2GRAY)
+        direct, flipped = (
+            central(_scan("frontalface_alt2", side, _VIEW // 2, step=1.06), _VIEW)
+            for side in (grey, cv2.flip(grey, 1))
+        )
+        both = direct + [mirrored(found, _VIEW) for found in flipped]
+        if len(both) == 2 and averaged(both).score > votes / (votes + _NEIGHBOURS):
+            face = uncut(averaged(both), view, _VIEW)
+            return Portrait(face, crop_of(face, roll))
+    return None
 
 
 def could_be_skin(image: Pixels, box: Box) -> bool:
@@ -69,13 +98,15 @@ def _redness(pixels: Pixels) -> float:
     return float((red - (green + blue) / 2) / (red + green + blue + 30))
 
 
-def _scan(name: str, grey: Pixels, least: int) -> list[Face]:
+def _scan(
+    name: str, grey: Pixels, least: int, *, neighbours: int = _NEIGHBOURS, step: float = 1.1
+) -> list[Face]:
     """One cascade's detections, scored from 0 to 1 by how many windows agree."""
     if not hasattr(_loaded, name):
         file = Path(cv2.__file__).parent / "data" / f"haarcascade_{name}.xml"
         setattr(_loaded, name, cv2.CascadeClassifier(str(file)))
     boxes, votes = getattr(_loaded, name).detectMultiScale2(
-        grey, 1.1, _NEIGHBOURS, minSize=(least, least)
+        grey, step, neighbours, minSize=(least, least)
     )
     return [
         Face(tuple(box.astype(float).tolist()), float(count / (count + _NEIGHBOURS)))

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxtoon.faces.boxes import Face
-from jaxtoon.media.photos import Pixels, as_rgb
+from jaxtoon.media.photos import Pixels
 
 CROP_SIZE = 256
-# Where the training faces lie in their crops, on average, in pixels.
-_EYE_DISTANCE, _EYES_TO_MOUTH, _FEATURE_CENTRE_Y = 54.1, 55.75, 148.2
-_BOX_SIDE, _BOX_CENTRE_Y = 142.0, 137.7
+# How the training faces lie in their crops, on average, in pixels.
+_EYES_TO_MOUTH, _YUNET_HEIGHT, _FEATURE_CENTRE_Y = 54.1, 156.8, 148.8
+_CASCADE_SIDE, _CASCADE_CENTRE_Y = 146.5, 137.4
 
 
 class Crop(NamedTuple):
@@ -25,18 +25,22 @@ class Crop(NamedTuple):
     roll: float = 0.0
 
 
-def crop_of(face: Face) -> Crop:
-    """The square that shows this face as the network saw faces in training."""
+class Portrait(NamedTuple):
+    """A face, and the square that shows it as the network saw faces in training."""
+
+    face: Face
+    crop: Crop
+
+
+def crop_of(face: Face, roll: float = 0.0) -> Crop:
+    """The network's crop, as far as one detection tells it."""
     points = face.landmarks
     if points is None or len(points) < 5:
-        roll = 0.0 if points is None else math.atan2(*(points[1] - points[0])[::-1])
-        return _around(face.centre, _BOX_CENTRE_Y, face.size / _BOX_SIDE, roll)
+        return _around(face.centre, _CASCADE_CENTRE_Y, face.size / _CASCADE_SIDE, roll)
     eyes, mouth = points[:2].mean(axis=0), points[3:].mean(axis=0)
-    across, down = (points[1] - points[0]) / _EYE_DISTANCE, (mouth - eyes) / _EYES_TO_MOUTH
-    roll = math.atan2(across[1] - down[0], across[0] + down[1])
-    # A turn of the head shortens the distance between the eyes, but not that to the mouth.
-    width, height = math.hypot(*across), math.hypot(*down)
-    return _around((eyes + mouth) / 2, _FEATURE_CENTRE_Y, max(height, (width + height) / 2), roll)
+    # Heights, unlike widths, stay the same when the head turns.
+    scale = (math.dist(eyes, mouth) / _EYES_TO_MOUTH + face.box[3] / _YUNET_HEIGHT) / 2
+    return _around((eyes + mouth) / 2, _FEATURE_CENTRE_Y, scale, roll)
 
 
 def crop_to_picture(crop: Crop, size: int) -> NDArray[np.float64]:
@@ -59,9 +63,14 @@ def cut(pixels: Pixels, crop: Crop, size: int = CROP_SIZE) -> Pixels:
     return np.atleast_3d(cv2.resize(sampled, (size, size), interpolation=cv2.INTER_AREA))
 
 
-def cut_face(pixels: Pixels, face: Face) -> Pixels:
-    """The network's input for a face, as RGB uint8."""
-    return as_rgb(cut(pixels, crop_of(face)))
+def uncut(face: Face, crop: Crop, size: int) -> Face:
+    """A face found in `cut(picture, crop, size)`, in the picture's pixels."""
+    matrix = crop_to_picture(crop, size)
+    x, y = matrix @ (face.centre[0] - 0.5, face.centre[1] - 0.5, 1) + 0.5
+    width, height = (length * crop.side / size for length in face.box[2:])
+    points = None if face.landmarks is None else face.landmarks @ matrix[:, :2].T + matrix[:, 2]
+    box = (float(x - width / 2), float(y - height / 2), width, height)
+    return face._replace(box=box, landmarks=points)
 
 
 def shrink(pixels: Pixels, factor: float) -> Pixels:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from jaxtoon.errors import InputError
 from jaxtoon.faces import cascades, hub, yunet
 from jaxtoon.faces.boxes import Face
+from jaxtoon.faces.portraits import SMALLEST_FACE, Finder
 from jaxtoon.media.photos import Pixels
 
-SMALLEST_FACE = 24
 _GET_YUNET = f"set JAXTOON_YUNET to a copy of {hub.FILE_NAME}, from the OpenCV model zoo"
 
 
@@ -23,6 +23,7 @@ class Detector(NamedTuple):
 
     name: str
     search: Callable[[Pixels, float], list[Face]]
+    finder: Finder
 
     def __call__(self, image: Pixels, *, smallest: float = SMALLEST_FACE) -> list[Face]:
         return self.search(image, smallest)
@@ -31,7 +32,8 @@ class Detector(NamedTuple):
 def load_detector(name_or_file: str | Path = "auto") -> Detector:
     """Load "yunet", "viola-jones" or a YuNet ONNX file; "auto" is YuNet where it can be had."""
     if name_or_file == "viola-jones":
-        return Detector("viola-jones", cascades.search)
+        finder = Finder(cascades.glance, cascades.inspect, cascades.SMALLEST_SEEN, 100_000)
+        return Detector("viola-jones", cascades.search, finder)
     if name_or_file not in ("auto", "yunet"):
         if not Path(name_or_file).exists():
             raise InputError(f"{name_or_file}: not auto, yunet, viola-jones or a YuNet file")
@@ -45,7 +47,9 @@ def load_detector(name_or_file: str | Path = "auto") -> Detector:
 
 
 def _yunet(file: Path) -> Detector:
-    return Detector("yunet", functools.partial(yunet.search, yunet.load_yunet(file)))
+    scan = yunet.load_yunet(file)
+    finder = Finder(scan, functools.partial(yunet.inspect, scan), yunet.SMALLEST_SEEN, 250_000)
+    return Detector("yunet", functools.partial(yunet.search, scan), finder)
 
 
 @functools.cache
