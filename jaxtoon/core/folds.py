@@ -5,6 +5,8 @@ positive definite everywhere, the map is monotone, hence one to one. Inside a ce
 a bilinear field is a convex mix of its values at the four corners, so checking those is exact.
 """
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike
@@ -25,15 +27,18 @@ def count_folds(field: ArrayLike) -> Int[Array, "*batch"]:
     return jnp.sum(jnp.any(determinant <= 0, axis=(0, 1)), axis=(-2, -1))
 
 
-@jax.jit
-def limit_stretch(field: ArrayLike) -> Float[Array, "*batch h w 2"]:
+@partial(jax.jit, static_argnames="hold_border")
+def limit_stretch(field: ArrayLike, *, hold_border: bool = False) -> Float[Array, "*batch h w 2"]:
     """A nearby field that does not fold at any strength within `SAFE_STRENGTHS`.
 
     Descent relaxes only the places that stretch too far. One last scaling takes away whatever
     is left, so the guarantee does not rest on convergence. Averages of results keep it.
+    With `hold_border`, a border of zeros stays zero.
     """
     field = check_field(field)
-    rate = 0.1 * (2 / (max(field.shape[-3:-1]) - 1)) ** 2
+    rate = jnp.full(field.shape[-3:], 0.1 * (2 / (max(field.shape[-3:-1]) - 1)) ** 2)
+    if hold_border:
+        rate = jnp.pad(rate[1:-1, 1:-1], ((1, 1), (1, 1), (0, 0)))
 
     def relax(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         field, velocity = state
