@@ -9,20 +9,32 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from jaxtoon.core.warping import warp_image as warp_image
     from jaxtoon.errors import InputError as InputError
+    from jaxtoon.faces import Face as Face
+    from jaxtoon.faces import load_detector as load_detector
     from jaxtoon.io.weights import load as load
+    from jaxtoon.media.photos import read_photo as read_photo
+    from jaxtoon.media.photos import write_photo as write_photo
     from jaxtoon.model.predict import Caricature as Caricature
     from jaxtoon.model.predict import Model as Model
     from jaxtoon.model.predict import caricature as caricature
     from jaxtoon.model.predict import predict_field as predict_field
+    from jaxtoon.workflows.photos import warp_photo as warp_photo
+    from jaxtoon.workflows.videos import warp_video as warp_video
 
 _HOMES = {
     "Caricature": "model.predict",
+    "Face": "faces",
     "InputError": "errors",
     "Model": "model.predict",
     "caricature": "model.predict",
     "load": "io.weights",
+    "load_detector": "faces",
     "predict_field": "model.predict",
+    "read_photo": "media.photos",
     "warp_image": "core.warping",
+    "warp_photo": "workflows.photos",
+    "warp_video": "workflows.videos",
+    "write_photo": "media.photos",
 }
 __all__ = list(_HOMES)
 

@@ -73,6 +73,12 @@ def uncut(face: Face, crop: Crop, size: int) -> Face:
     return face._replace(box=box, landmarks=points)
 
 
+def scaled(crop: Crop, scale: float) -> Crop:
+    """The same crop in a copy of the picture that is `scale` times as large."""
+    x, y = ((centre + 0.5) * scale - 0.5 for centre in crop[:2])
+    return Crop(x, y, crop.side * scale, crop.roll)
+
+
 def shrink(pixels: Pixels, factor: float) -> Pixels:
     """The picture made `factor` times smaller, reading about four pixels for each result."""
     height, width = (max(1, round(side / factor)) for side in pixels.shape[:2])

@@ -69,7 +69,7 @@ def _confirm(
         portrait = finder.inspect(image, face) if is_new(face) else None
         if portrait and is_new(portrait.face):
             found.append(portrait)
-            _check_count(len(found))
+            check_count(len(found))
     return found
 
 
@@ -95,10 +95,10 @@ def _glance_at(finder: Finder, image: Pixels, factor: float) -> list[Face]:
         faces = finder.glance(small[top : top + _TILE, left : left + _TILE])
         found += [moved(face, factor, left * factor, top * factor) for face in faces]
         if len(found) > MAX_FACES:
-            _check_count(len(distinct(face for face in found if face.score > 0.7)))
+            check_count(len(distinct(face for face in found if face.score > 0.7)))
     return found
 
 
-def _check_count(count: int) -> None:
+def check_count(count: int) -> None:
     if count > MAX_FACES:
         raise InputError(f"more faces than the limit of {MAX_FACES} in one picture")

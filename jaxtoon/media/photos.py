@@ -2,6 +2,7 @@
 
 import importlib.util
 import io
+import threading
 import warnings
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -38,6 +39,7 @@ QUALITY = 95
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"mif1")
 # What a broken file makes Pillow's decoders raise.
 _DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, cv2.error)
+_quiet = threading.Lock()  # warning filters are shared by all threads
 
 
 class Photo(NamedTuple):
@@ -81,10 +83,29 @@ def check_size(name: object, width: int, height: int) -> None:
         raise _too_large(name)
 
 
+def as_pixels(image: Any) -> Pixels:
+    """An array, or a Pillow image, as `Pixels`. Floats are taken as 0 to 1 and become uint8."""
+    pixels = np.atleast_3d(np.asarray(image))
+    if pixels.dtype.kind == "f":
+        pixels = np.rint(np.clip(pixels, 0, 1) * 255).astype(np.uint8)
+    known = pixels.dtype in (np.uint8, np.uint16) and pixels.ndim == 3 and pixels.shape[2] <= 4
+    if not (known and pixels.size):
+        found = f"{pixels.dtype} {np.shape(image)}"
+        raise InputError(f"image: must be (height, width, 1 to 4) uint8, uint16 or float: {found}")
+    return pixels
+
+
 def as_rgb(pixels: Pixels) -> Pixels:
     """Three 8-bit channels, without alpha. No copy is made if they are that already."""
     colours = pixels[..., :3] if pixels.shape[2] > 2 else np.repeat(pixels[..., :1], 3, axis=2)
     return np.ascontiguousarray(_eight_bit(colours))
+
+
+def resize(image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
+    """A new array of this height and width: averaged if it shrinks, else bicubic."""
+    method = cv2.INTER_AREA if shape[0] < image.shape[0] else cv2.INTER_CUBIC
+    resized = cv2.resize(image, (shape[1], shape[0]), interpolation=method)
+    return resized.reshape(*shape[:2], *image.shape[2:])
 
 
 def orient(pixels: Pixels, orientation: int) -> Pixels:
@@ -100,12 +121,12 @@ def orient(pixels: Pixels, orientation: int) -> Pixels:
 
 def write_photo(path: Path | str, pixels: Pixels, *, profile: bytes | None = None) -> None:
     """Write atomically, in the format that the suffix names. Floats are taken as 0 to 1."""
-    path, pixels = Path(path), np.atleast_3d(np.asarray(pixels))
+    path, pixels = Path(path), as_pixels(pixels)
     kind = output_format(path)
-    if pixels.dtype.kind == "f":
-        pixels = np.rint(np.clip(pixels, 0, 1) * 255).astype(np.uint8)
+    if profile and profile[16:20] != (b"RGB " if pixels.shape[2] > 2 else b"GRAY"):
+        profile = None
     if kind in ("JPEG", "BMP", "PPM"):
-        pixels = _on_white(_eight_bit(pixels))
+        pixels = on_white(pixels)
     deep = pixels.dtype == np.uint16 and kind in ("PNG", "TIFF")
     encode = _encode_with_opencv if kind == "JPEG" or deep else _encode_with_pillow
     try:
@@ -135,7 +156,7 @@ def _open(path: Path) -> Image.Image:
         _enable_heic(path)
         formats = ["HEIF"]
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _quiet, warnings.catch_warnings(action="ignore"):
             return Image.open(path, formats=formats)
     except Image.DecompressionBombError:
         raise _too_large(path) from None
@@ -213,8 +234,9 @@ def _eight_bit(pixels: Pixels) -> Pixels:
     return np.atleast_3d(cv2.convertScaleAbs(pixels, alpha=1 / 257))
 
 
-def _on_white(pixels: Pixels) -> Pixels:
-    """Flatten 8-bit pixels for a format without alpha."""
+def on_white(pixels: Pixels) -> Pixels:
+    """8-bit pixels without alpha: what was transparent is white."""
+    pixels = _eight_bit(pixels)
     if pixels.shape[2] % 2:
         return pixels
     ink = (255 - pixels[..., :-1]).astype(np.uint16) * pixels[..., -1:]

@@ -55,8 +55,7 @@ def read_frames(clip: Path | str) -> Iterator[Frame]:
     with open_video(clip) as video:
         converter = VideoReformatter()
         for frame in decode(video, clip):
-            pixels = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
-            yield Frame(as_displayed(pixels, video, frame), frame.time)
+            yield as_displayed(frame, video, converter)
 
 
 def list_folder(folder: Path) -> list[Path]:
@@ -107,22 +106,20 @@ def decode(
         raise InputError(f"{path}: the video holds no frames")
 
 
-def display_matrix(frame: av.VideoFrame) -> list[int] | None:
-    """The 3x3 matrix by which players turn or mirror this frame."""
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    return None if matrix is None else np.frombuffer(bytes(matrix), np.int32).tolist()
-
-
-def as_displayed(pixels: Pixels, video: InputContainer, frame: av.VideoFrame) -> Pixels:
-    """A frame's pixels as a player shows them: square, and upright."""
+def as_displayed(frame: av.VideoFrame, video: InputContainer, converter: VideoReformatter) -> Frame:
+    """A frame as a player shows it: upright, in square pixels."""
+    pixels = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
     aspect = video.streams.video[0].sample_aspect_ratio
     if aspect and aspect != 1:
         pixels = cv2.resize(pixels, (round(pixels.shape[1] * aspect), pixels.shape[0]))
-    return orient(pixels, orientation_of(frame))
+    return Frame(orient(pixels, _orientation(frame)), frame.time)
 
 
-def orientation_of(frame: av.VideoFrame) -> int:
-    a, b, _, c, d, *_ = np.sign(display_matrix(frame) or [0] * 9).tolist()
+def _orientation(frame: av.VideoFrame) -> int:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return 1
+    a, b, _, c, d, *_ = np.sign(np.frombuffer(bytes(matrix), np.int32)).tolist()
     return _ORIENTATIONS.get((a, b, c, d), 1)
 
 

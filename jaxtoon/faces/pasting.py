@@ -1,0 +1,103 @@
+"""Carrying a crop's field back to the whole picture.
+
+A field is first feathered: continued past the crop and faded to zero, so that it leaves no seam.
+Faces are warped one after another, which composes their maps. Maps that do not fold compose to
+one that does not, whereas their sum might.
+"""
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from jaxtoon.faces.crops import CROP_SIZE, Crop, crop_to_picture
+from jaxtoon.media.photos import Pixels
+
+Field = NDArray[np.float32]
+
+_CELLS, _FADE_CELLS = 31, 5  # a field fades over 5 cells for every 31 that it has
+_SPAN = (_CELLS + 2 * _FADE_CELLS) / _CELLS  # a feathered field's side, over its crop's
+_HEAD_RADIUS = 0.3  # as a share of the crop's side
+_REFINEMENT = 9  # OpenCV reads at 1/32 of a cell, so cells are split first
+_BICUBIC_UP_TO = 1200  # pixels of crop side; above it no lens resolves single pixels of a face
+
+
+def feather(field: Field, crop: Crop, neighbours: Sequence[Crop] = ()) -> Field:
+    """The field on a wider square, zero at its border and on the faces of `neighbours`."""
+    multiple = min(math.ceil((max(field.shape[:2]) - 1) / _CELLS) or 1, _REFINEMENT)
+    cells, fade = _CELLS * multiple, _FADE_CELLS * multiple
+    if field.shape[:2] != (cells + 1, cells + 1):
+        from jaxtoon.core.fields import resize_field
+
+        field = np.asarray(resize_field(field, (cells + 1, cells + 1)))
+    wide = np.pad(field, ((fade, fade), (fade, fade), (0, 0)), "linear_ramp") / _SPAN
+    steps = np.linspace(-0.5, 0.5, len(wide)) * crop.side * _SPAN
+    nodes = complex(crop.x, crop.y) + (steps + 1j * steps[:, None]) * np.exp(1j * crop.roll)
+
+    def radii(head: Crop) -> NDArray[np.float64]:
+        return np.asarray(abs(nodes - complex(head.x, head.y)) / (_HEAD_RADIUS * head.side))
+
+    nearest = np.min([radii(other) for other in neighbours] or [np.inf], axis=0)
+    weight = np.clip(np.maximum(nearest - 0.8, 1.6 - radii(crop)), 0, 1)
+    return np.asarray(wide * weight[..., None], np.float32)
+
+
+def paste(pixels: Pixels, crop: Crop, feathered: Field) -> None:
+    """Warp, in place, the part of the picture that a feathered field covers."""
+    rows, columns = _reach(pixels, crop, feathered)
+    region = pixels[rows, columns]
+    if region.size:
+        local = crop._replace(x=crop.x - columns.start, y=crop.y - rows.start)
+        offsets = pixel_offsets(feathered, local, region.shape[:2])
+        method = cv2.INTER_CUBIC if crop.side < _BICUBIC_UP_TO else cv2.INTER_LINEAR
+        has_alpha = region.shape[2] % 2 == 0
+        region[:] = (_remap_with_alpha if has_alpha else _remap)(region, offsets, method)
+
+
+def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int]) -> Field:
+    """Each pixel's backward offset, in pixels, for a picture of this height and width."""
+    # The field's corner nodes lie on the centres of the crop's corner pixels.
+    half = crop.side * _SPAN * (CROP_SIZE - 1) / CROP_SIZE / 2
+    refinement = _REFINEMENT if len(feathered) < 100 else 3
+    cell, size = 2 * half / (len(feathered) - 1), len(feathered) * refinement
+    to_picture = crop_to_picture(crop._replace(side=cell * len(feathered)), size)
+    turned = feathered @ (to_picture[:, :2].T * half * refinement / cell)
+    fine = cv2.resize(turned.astype(np.float32), (size, size))
+    # Offsets are smooth, so they are read every few pixels and enlarged.
+    step = max(1, int(cell / 6))
+    to_lattice = (to_picture + np.array([0, 0, (step + 1) / 2])) / step
+    lattice = cv2.warpAffine(fine, to_lattice, (shape[1] // step + 3, shape[0] // step + 3))
+    offsets = cv2.resize(lattice, None, fx=step, fy=step)
+    return np.asarray(offsets[step : step + shape[0], step : step + shape[1]], np.float32)
+
+
+def _reach(pixels: Pixels, crop: Crop, feathered: Field) -> tuple[slice, slice]:
+    """The rows and columns that the field changes or reads."""
+    steps = np.linspace(-1, 1, len(feathered))
+    read = (steps + feathered[..., 0]) + 1j * (steps[:, None] + feathered[..., 1])
+    read *= np.exp(1j * crop.roll) * crop.side * _SPAN / 2
+
+    def span(centre: float, extent: NDArray[np.float64], size: int) -> slice:
+        ends = np.clip([centre + extent.min() - 2, centre + extent.max() + 4], 0, size)
+        return slice(int(ends[0]), int(ends[1]))
+
+    return span(crop.y, read.imag, pixels.shape[0]), span(crop.x, read.real, pixels.shape[1])
+
+
+def _remap(region: Pixels, offsets: Field, method: int) -> Pixels:
+    flags = method | cv2.WARP_RELATIVE_MAP
+    no_map = np.empty(0, np.float32)
+    return np.atleast_3d(cv2.remap(region, offsets, no_map, flags, None, cv2.BORDER_REFLECT))
+
+
+def _remap_with_alpha(region: Pixels, offsets: Field, method: int) -> Pixels:
+    """Colours are weighted by alpha, so that those hidden under it do not bleed into view."""
+    white, warped = np.iinfo(region.dtype).max, _remap(region, offsets, method)
+    if region[..., -1].min() < white:
+        weight = region[..., -1:].astype(np.float32) + 1
+        weighted = _remap(region[..., :-1] * weight, offsets, cv2.INTER_LINEAR)
+        colours = np.rint(weighted / _remap(weight, offsets, cv2.INTER_LINEAR))
+        warped[..., :-1] = np.where(warped[..., -1:] < white, colours, warped[..., :-1])
+    return warped

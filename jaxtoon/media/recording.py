@@ -1,0 +1,208 @@
+"""Writing videos that play in a browser: H.264, VP9 or GIF."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import av
+import cv2
+from av.container import OutputContainer
+from av.filter import Graph
+from av.video.reformatter import VideoReformatter
+
+from jaxtoon.console import progress
+from jaxtoon.errors import InputError
+from jaxtoon.media.files import atomic
+from jaxtoon.media.photos import Pixels
+from jaxtoon.media.videos import FOLDER_RATE, Frame, as_displayed, decode, open_video
+
+_H264 = ("libx264", {"crf": "19", "preset": "veryfast"})
+_VP9 = ("libvpx-vp9", {"crf": "28", "b": "0", "deadline": "realtime", "cpu-used": "6"})
+# Per suffix: the video encoder with its options, then the sound codecs that are copied as they
+# are. Other sound is encoded with the first of them.
+VIDEO_FORMATS: dict[str, tuple[tuple[str, dict[str, str]], tuple[str, ...]]] = {
+    ".mp4": (_H264, ("aac", "mp3")),
+    ".m4v": (_H264, ("aac",)),
+    ".mov": (_H264, ("aac", "mp3")),
+    ".mkv": (_H264, ("aac", "mp3", "opus", "vorbis", "flac", "ac3")),
+    ".webm": (_VP9, ("opus", "vorbis")),
+    ".gif": (("gif", {}), ()),
+}
+
+
+class Colours(NamedTuple):
+    """FFmpeg's colour tags. The default is for sRGB pixels: BT.709, limited range."""
+
+    colorspace: int = 1
+    color_range: int = 1
+    color_primaries: int = 1
+    color_trc: int = 13
+
+
+class Layout(NamedTuple):
+    """What is fixed for a whole video. Times count in units of `time_base` seconds."""
+
+    height: int
+    width: int
+    rate: Fraction
+    time_base: Fraction
+    colours: Colours = Colours()
+
+
+class Recorder(NamedTuple):
+    """`frame` takes RGB pixels, a time and a duration; `sound` takes a source's packets."""
+
+    frame: Callable[[Pixels, int, int], None]
+    sound: Callable[[Any], None]
+
+
+def rewrite(
+    source: Path,
+    output: Path,
+    edit: Callable[[Iterable[Frame]], Iterable[Pixels]],
+    shape: tuple[int, int] | None = None,
+) -> None:
+    """Copy a video's sound, times and colour tags, with the picture that `edit` gives each frame.
+
+    `shape` is the new height and width, if they change.
+    """
+    layout, converter = _layout_of(source, shape), VideoReformatter()
+    if output.exists() and output.samefile(source):
+        raise InputError(f"{output}: is the input, which is never overwritten")
+    times: deque[tuple[int, int]] = deque()
+    with open_video(source) as video, record(output, layout, video.streams.audio) as recorder:
+
+        def frames() -> Iterator[Frame]:
+            for frame in decode(video, source, recorder.sound):
+                times.append((frame.pts or 0, frame.duration))
+                yield as_displayed(frame, video, converter)
+
+        for pixels in edit(progress(frames(), source.name, video.streams.video[0].frames or None)):
+            recorder.frame(pixels, *times.popleft())
+
+
+@contextmanager
+def record(path: Path, layout: Layout, sounds: Sequence[Any] = ()) -> Iterator[Recorder]:
+    """Write a video, with the sound of the source streams `sounds`. It appears only once whole."""
+    if path.suffix.lower() not in VIDEO_FORMATS:
+        raise InputError(f"{path}: a video's name must end in one of {', '.join(VIDEO_FORMATS)}")
+    encoder, copied = VIDEO_FORMATS[path.suffix.lower()]
+    try:
+        with (
+            atomic(path) as draft,
+            av.open(
+                str(draft.absolute()), "w", container_options={"movflags": "+faststart"}
+            ) as output,
+        ):
+            write_frame, finish = _add_video(output, layout, *encoder)
+            audible = [sound for sound in sounds if copied and sound.codec_context]
+            tracks = {sound.index: _add_sound(output, sound, copied) for sound in audible}
+
+            def write_sound(packet: Any) -> None:
+                if packet.stream.index in tracks:
+                    tracks[packet.stream.index](packet)
+
+            yield Recorder(write_frame, write_sound)
+            finish()
+    except av.FFmpegError as error:
+        raise InputError(f"{path}: could not be written ({error.strerror})") from None
+
+
+def _layout_of(source: Path, shape: tuple[int, int] | None) -> Layout:
+    """Rotation and colour tags are known only from a decoded frame."""
+    with open_video(source) as video:
+        stream, frame = video.streams.video[0], next(decode(video, source))
+        height, width = shape or as_displayed(frame, video, VideoReformatter()).pixels.shape[:2]
+        rate = stream.guessed_rate or Fraction(FOLDER_RATE)
+        layout = Layout(height, width, rate, stream.time_base or 1 / rate)
+    if frame.format.is_rgb or frame.format.has_palette:
+        return layout
+    return layout._replace(colours=Colours(*(getattr(frame, tag) for tag in Colours._fields)))
+
+
+def _add_video(
+    output: OutputContainer, layout: Layout, codec: str, options: dict[str, str]
+) -> tuple[Callable[[Pixels, int, int], None], Callable[[], None]]:
+    stream: Any = output.add_stream(codec, layout.rate, options)
+    # H.264 as browsers play it has even sides, so an odd one repeats its last line.
+    below, beside = (side % 2 if codec == "libx264" else 0 for side in layout[:2])
+    stream.height, stream.width = layout.height + below, layout.width + beside
+    stream.time_base = stream.codec_context.time_base = layout.time_base
+    stream.thread_type = "AUTO"
+    convert = (_to_palette if codec == "gif" else _to_yuv)(stream, layout)
+    durations: dict[int, int] = {}
+
+    def encode(frame: av.VideoFrame | None = None) -> None:
+        for packet in stream.encode(frame):
+            packet.duration = durations.pop(packet.pts, 0)
+            output.mux(packet)
+
+    def write(pixels: Pixels, time: int, duration: int) -> None:
+        if pixels.shape[:2] != layout[:2]:
+            pixels = cv2.resize(pixels, (layout.width, layout.height))
+        pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+        frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
+        frame.pts, frame.time_base, durations[time] = time, layout.time_base, duration
+        encode(convert(frame))
+
+    return write, encode
+
+
+def _to_yuv(stream: Any, layout: Layout) -> Callable[[av.VideoFrame], av.VideoFrame]:
+    stream.pix_fmt = "yuv420p"
+    converter, colours = VideoReformatter(), layout.colours
+    for tag, value in colours._asdict().items():
+        setattr(stream.codec_context, tag, value)
+
+    def convert(frame: av.VideoFrame) -> av.VideoFrame:
+        frame.colorspace = colours.colorspace
+        return converter.reformat(
+            frame, format="yuv420p", dst_color_range=colours.color_range, threads=1
+        )
+
+    return convert
+
+
+def _to_palette(stream: Any, layout: Layout) -> Callable[[av.VideoFrame], av.VideoFrame]:
+    """A palette for each frame, so that nothing has to be held back."""
+    stream.pix_fmt = "pal8"
+    graph = Graph()
+    source = graph.add_buffer(None, layout.width, layout.height, "rgb24", None, layout.time_base)
+    split, choose = graph.add("split"), graph.add("palettegen", "stats_mode=single")
+    use = graph.add("paletteuse", "new=1:dither=bayer:bayer_scale=4")
+    graph.link_nodes(source, split, use, graph.add("buffersink"))
+    split.link_to(choose, 1, 0)
+    choose.link_to(use, 0, 1)
+    graph.configure()
+
+    def convert(frame: av.VideoFrame) -> av.VideoFrame:
+        graph.vpush(frame)
+        return graph.vpull()
+
+    return convert
+
+
+def _add_sound(
+    output: OutputContainer, source: Any, copied: tuple[str, ...]
+) -> Callable[[Any], None]:
+    """A function that takes the source's packets, ending with the empty one that closes it."""
+    if source.codec_context.codec.canonical_name in copied:
+        twin = output.add_stream_from_template(source)
+
+        def copy(packet: Any) -> None:
+            if packet.size:
+                packet.stream = twin
+                output.mux(packet)
+
+        return copy
+    codec = {"opus": "libopus"}.get(copied[0], copied[0])
+    stream: Any = output.add_stream(codec, 48000, layout="stereo")
+
+    def encode(packet: Any) -> None:
+        for frame in packet.decode() + ([] if packet.size else [None]):
+            output.mux(stream.encode(frame))
+
+    return encode

@@ -1,0 +1,139 @@
+"""Caricatures of many files. One that fails does not stop the others."""
+
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jaxtoon.console import describe, progress
+from jaxtoon.errors import InputError
+from jaxtoon.faces import Face
+from jaxtoon.faces.pasting import Field
+from jaxtoon.media.photos import Photo, output_format, read_original, write_photo
+from jaxtoon.media.recording import VIDEO_FORMATS
+from jaxtoon.workflows import steps
+from jaxtoon.workflows.names import Claim, Job, alone, plan
+from jaxtoon.workflows.photos import Scene, exaggerate, face_alone, survey, write_loop
+from jaxtoon.workflows.settings import Settings
+from jaxtoon.workflows.videos import write_video
+
+BATCH = 4  # photos in memory at once, and faces in one call of the network
+
+
+class Found(NamedTuple):
+    """A face, with the `time` at which a video first shows it, or the `output` of its crop."""
+
+    face: Face
+    time: float | None = None
+    output: Path | None = None
+
+
+class Outcome(NamedTuple):
+    """What became of one input: either `faces` or an `error`."""
+
+    job: Job
+    faces: Sequence[Found] = ()
+    error: str | None = None
+
+
+def warp_files(
+    settings: Settings, inputs: Sequence[Path], output: Path, *, plots: bool = False
+) -> Iterator[Outcome]:
+    """Exaggerate photos, videos and folders of them into `output`: a file for one, else a folder.
+
+    A photo whose output has a video's name becomes a looping animation.
+    """
+    jobs, claim = plan(inputs, output)
+    batch = min(BATCH, sum(not job.is_video for job in jobs))
+    for is_video, run in itertools.groupby(jobs, lambda job: job.is_video):
+        alike = list(run)
+        if is_video:
+            yield from (_outcome(job, functools.partial(_film, settings, job)) for job in alike)
+        else:
+            groups = (alike[start : start + batch] for start in range(0, len(alike), batch))
+            done = (_warp_group(settings, group, batch, claim, plots) for group in groups)
+            yield from progress(itertools.chain.from_iterable(done), "photos", len(alike))
+
+
+def _outcome(job: Job, result: Callable[[], list[Found]]) -> Outcome:
+    try:
+        return Outcome(job, result())
+    except (InputError, OSError) as error:
+        return Outcome(job, error=describe(error))
+
+
+def _film(settings: Settings, job: Job) -> list[Found]:
+    return [Found(face, time) for face, time in write_video(settings, job.source, job.output)]
+
+
+def _warp_group(
+    settings: Settings, jobs: list[Job], batch: int, claim: Claim, plots: bool
+) -> list[Outcome]:
+    """Threads read and write the photos; in between, all their faces share batches."""
+    with ThreadPoolExecutor() as pool:
+        tasks: dict[Job, Future[Any]] = {job: pool.submit(_open, settings, job) for job in jobs}
+        opened = {job: task.result() for job, task in tasks.items() if not task.exception()}
+        faces = [face for _, scene in opened.values() for face in scene.inputs]
+        fields = iter(steps.predict(settings, faces, batch))
+        for job, (photo, scene) in opened.items():
+            own = [next(fields) for _ in scene.inputs]
+            paths = _paths(job.output, len(own) if settings.crop else 1, claim)
+            stems = _plot_stems(job.output, len(own), claim) if plots else []
+            tasks[job] = pool.submit(_save, settings, photo, scene, own, paths, stems)
+        return [_outcome(job, task.result) for job, task in tasks.items()]
+
+
+def _open(settings: Settings, job: Job) -> tuple[Photo, Scene]:
+    photo = read_original(job.source)
+    if not _is_loop(job.output):
+        output_format(job.output)
+    with steps.naming(job.source):
+        return photo, survey(settings, photo.pixels)
+
+
+def _save(
+    settings: Settings,
+    photo: Photo,
+    scene: Scene,
+    fields: list[Field],
+    paths: list[Path],
+    plot_stems: list[Path],
+) -> list[Found]:
+    crops = [crop if settings.crop else None for _, crop in scene.chosen]
+    if _is_loop(paths[0]):
+        for path, crop in zip(paths, crops, strict=False):
+            write_loop(settings, scene, fields, path, crop)
+    else:
+        exaggerate(settings, scene, fields)
+        for path, crop in zip(paths, crops, strict=False):
+            pixels = face_alone(scene.pixels, crop) if crop else scene.pixels
+            write_photo(path, steps.finish(settings, pixels), profile=photo.profile)
+    for stem, face, field in zip(plot_stems, scene.inputs, fields, strict=False):
+        from jaxtoon.io.plots import write_plots
+
+        write_plots(stem, face, field * settings.strength)
+    own_paths = paths if settings.crop else itertools.repeat(None)
+    return [Found(p.face, output=path) for p, path in zip(scene.chosen, own_paths, strict=False)]
+
+
+def _is_loop(output: Path) -> bool:
+    return output.suffix.lower() in VIDEO_FORMATS
+
+
+def _paths(output: Path, count: int, claim: Claim) -> list[Path]:
+    return [output, *(claim(path, alone) for path in _per_face(output, count)[1:])]
+
+
+def _plot_stems(output: Path, count: int, claim: Claim) -> list[Path]:
+    from jaxtoon.io.plots import plot_paths
+
+    def files(path: Path) -> list[Path]:
+        return plot_paths(path.with_suffix(""))
+
+    return [claim(path, files).with_suffix("") for path in _per_face(output, count)]
+
+
+def _per_face(output: Path, count: int) -> list[Path]:
+    return [output, *(output.with_stem(f"{output.stem}-face{n}") for n in range(2, count + 1))]

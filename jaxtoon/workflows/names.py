@@ -1,0 +1,99 @@
+"""Deciding which files are read and where their results go."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxtoon.errors import InputError
+from jaxtoon.media.photos import FORMATS, is_photo
+from jaxtoon.media.recording import VIDEO_FORMATS
+from jaxtoon.media.videos import VIDEO_SUFFIXES, list_folder
+
+_MEDIA_SUFFIXES = FORMATS.keys() | VIDEO_SUFFIXES
+# In a folder, a still is not written as GIF, which is for loops, nor as HEIC, which few can open.
+_STILL_SUFFIXES = {suffix: suffix for suffix in FORMATS}
+_STILL_SUFFIXES |= {".gif": ".png", ".heic": ".jpg", ".heif": ".jpg"}
+
+Claim = Callable[[Path, Callable[[Path], list[Path]]], Path]
+"""Takes a wanted path and the files that go with a path; gives one whose files are all free."""
+
+
+class Job(NamedTuple):
+    source: Path
+    output: Path
+    is_video: bool
+
+
+def plan(inputs: Sequence[Path], output: Path) -> tuple[list[Job], Claim]:
+    """A job for each file, and the way to name further outputs.
+
+    No output is an input or another output: in a folder it gets a number, else it is refused.
+    """
+    if not inputs:
+        raise InputError("no input: name a photo, a video or a folder")
+    sources = [file for path in inputs for file in _files_of(path)]
+    if output.exists() and any(p.exists() and p.samefile(output) for p in (*inputs, *sources)):
+        raise InputError(f"{output}: is an input, which is never overwritten")
+    if len(inputs) == 1 and not inputs[0].is_dir() and output.suffix and not output.is_dir():
+        return [Job(sources[0], output, _is_video(sources[0]))], _claims([*sources, output])
+    if not output.is_dir() and (output.exists() or output.suffix.lower() in _MEDIA_SUFFIXES):
+        raise InputError(f"{output}: must be a folder, to hold a result for each input")
+    jobs, claim = [_job_in(output, source) for source in sources], _claims(sources)
+    return [job._replace(output=claim(job.output, alone)) for job in jobs], claim
+
+
+def alone(path: Path) -> list[Path]:
+    return [path]
+
+
+def _files_of(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files = [file for file in list_folder(path) if file.is_file()]
+    media = [f for f in files if f.suffix.lower() in _MEDIA_SUFFIXES or not _is_video(f)]
+    if not media:
+        raise InputError(f"{path}: the folder holds no photos or videos")
+    return media
+
+
+def _is_video(path: Path) -> bool:
+    """By content. A file that cannot be opened counts as a photo, whose reader says why."""
+    try:
+        return not is_photo(path)
+    except (InputError, OSError):
+        return False
+
+
+def _job_in(folder: Path, source: Path) -> Job:
+    is_video, suffix = _is_video(source), source.suffix.lower()
+    if is_video:
+        written = suffix if suffix in VIDEO_FORMATS else ".mp4"
+    else:
+        written = _STILL_SUFFIXES.get(suffix, ".png")
+    return Job(
+        source, folder / (source.name if written == suffix else source.stem + written), is_video
+    )
+
+
+def _claims(reserved: Sequence[Path]) -> Claim:
+    taken = set(map(_identity, reserved))
+
+    def claim(wanted: Path, files: Callable[[Path], list[Path]]) -> Path:
+        path = next(p for p in _numbered(wanted) if taken.isdisjoint(map(_identity, files(p))))
+        taken.update(map(_identity, files(path)))
+        return path
+
+    return claim
+
+
+def _identity(path: Path) -> str:
+    """The same for two names of one file, also on a disk that ignores case."""
+    return os.path.realpath(path).casefold()
+
+
+def _numbered(path: Path) -> Iterator[Path]:
+    yield path
+    for number in itertools.count(2):
+        yield path.with_stem(f"{path.stem}-{number}")

@@ -1,0 +1,88 @@
+"""Caricatures of video, a frame at a time."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from jax.typing import ArrayLike
+
+from jaxtoon.faces import Crop, Face, cut
+from jaxtoon.media.photos import Pixels
+from jaxtoon.media.recording import rewrite
+from jaxtoon.media.styles import Style
+from jaxtoon.media.videos import Frame
+from jaxtoon.model.predict import Model
+from jaxtoon.workflows import steps
+from jaxtoon.workflows.settings import AnyDetector, Choice, Settings, make_settings
+from jaxtoon.workflows.tracks import track_faces
+
+CROP_SIDE = 512  # pixels, of a video of the face alone
+
+
+class Appearance(NamedTuple):
+    """A face where it came into view, and the time in seconds at which it did."""
+
+    face: Face
+    time: float
+
+
+def warp_video(
+    source: Path | str,
+    output: Path | str,
+    *,
+    model: Model | Path | str | None = None,
+    field: ArrayLike | None = None,
+    strength: float = 1.0,
+    faces: Choice = "all",
+    detector: AnyDetector | Path | str = "auto",
+    smallest: float | None = None,
+    style: Style | Path | str | None = None,
+) -> list[Appearance]:
+    """Write `source` to `output` with its faces exaggerated. The options are `warp_photo`'s."""
+    settings = make_settings(
+        model=model,
+        field=field,
+        strength=strength,
+        faces=faces,
+        detector=detector,
+        smallest=smallest,
+        style=style,
+    )
+    return write_video(settings, Path(source), Path(output))
+
+
+def write_video(settings: Settings, source: Path, output: Path) -> list[Appearance]:
+    appearances: list[Appearance] = []
+
+    def edit(frames: Iterable[Frame]) -> Iterator[Pixels]:
+        with steps.naming(source):
+            for pixels, new in exaggerate_frames(settings, frames):
+                appearances.extend(new)
+                yield pixels
+            if not appearances:
+                raise steps.no_face(settings)
+
+    rewrite(source, output, edit, (CROP_SIDE, CROP_SIDE) if settings.crop else None)
+    return appearances
+
+
+def exaggerate_frames(
+    settings: Settings, frames: Iterable[Frame]
+) -> Iterator[tuple[Pixels, list[Appearance]]]:
+    """Each frame's caricature, with the faces that are new in it."""
+    shown = None
+    if settings.crop:
+        settings = settings._replace(most_faces=1)
+    for frame, tracks in track_faces(settings, frames):
+        pixels = frame.pixels.copy()
+        for track in tracks:
+            shown, field = track.warp
+            steps.warp_face(settings, pixels, shown, field * np.float32(track.presence))
+        if settings.crop:
+            height, width = pixels.shape[:2]
+            pixels = cut(
+                pixels, shown or Crop(width / 2, height / 2, min(height, width)), CROP_SIDE
+            )
+        new = [Appearance(track.first, frame.time) for track in tracks if track.since == frame.time]
+        yield steps.finish(settings, pixels), new
