@@ -101,7 +101,7 @@ def _as_line(outcome: "Outcome") -> str:
     if outcome.error:
         return f"jaxtoon: {outcome.error}"
     count = len(outcome.faces)
-    paths = [str(found.output) for found in outcome.faces if found.output] or [outcome.job.output]
+    paths = [found.output for found in outcome.faces if found.output] or [outcome.job.output]
     return f"wrote {', '.join(map(str, paths))} ({count} face{'s' * (count > 1)})"
 
 

@@ -89,7 +89,7 @@ def find_eyes(image: Pixels, face: Face) -> NDArray[np.float64] | None:
             return None
         x, y = max(found, key=lambda eye: eye.score).centre
         eyes.append((x + left - 0.5, y + top - 0.5, 1))
-    return np.array(eyes) @ crop_to_picture(crop, _EYE_SEARCH).T
+    return np.asarray(eyes @ crop_to_picture(crop, _EYE_SEARCH).T)
 
 
 def _redness(pixels: Pixels) -> float:

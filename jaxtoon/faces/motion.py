@@ -2,6 +2,7 @@
 
 import cmath
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -29,7 +30,7 @@ def follow(before: Pixels, after: Pixels, crop: Crop) -> Motion | None:
     if matrix is None:
         return None
     returned = cv2.warpAffine(new, matrix, old.shape, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    if cv2.matchTemplate(old[_FACE], returned[_FACE], cv2.TM_CCOEFF_NORMED)[0, 0] < _SAME_FACE:
+    if _correlation(old[_FACE], returned[_FACE]) < _SAME_FACE:
         return None
     (turn, shift), (outward, corner) = map(_as_motion, (matrix, crop_to_picture(crop, _VIEW)))
     return turn, outward * shift + corner * (1 - turn)
@@ -61,5 +62,10 @@ def _grey_view(frame: Pixels, crop: Crop) -> Pixels:
     return cv2.addWeighted(grey, gain, grey, 0, 128 - gain * grey[_FACE].mean())
 
 
-def _as_motion(matrix: NDArray[np.floating]) -> Motion:
+def _correlation(first: Pixels, second: Pixels) -> float:
+    covariance = np.mean((first - first.mean()) * second)
+    return float(covariance / (first.std() * second.std() + 1))
+
+
+def _as_motion(matrix: NDArray[Any]) -> Motion:
     return complex(*matrix[:, 0]), complex(*matrix[:, 2])

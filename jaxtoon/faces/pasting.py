@@ -39,7 +39,7 @@ def feather(field: Field, crop: Crop, neighbours: Sequence[Crop] = ()) -> Field:
     def radii(head: Crop) -> NDArray[np.float64]:
         return np.asarray(abs(nodes - complex(head.x, head.y)) / (_HEAD_RADIUS * head.side))
 
-    nearest = np.min([radii(other) for other in neighbours] or [np.inf], axis=0)
+    nearest = np.min([radii(other) for other in neighbours], axis=0, initial=np.inf)
     weight = np.clip(np.maximum(nearest - 0.8, 1.6 - radii(crop)), 0, 1)
     return np.asarray(wide * weight[..., None], np.float32)
 

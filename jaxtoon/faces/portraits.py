@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from jaxtoon.errors import InputError
@@ -56,7 +56,7 @@ def _smallest_of(found: list[Portrait]) -> float:
 
 
 def _confirm(
-    finder: Finder, image: Pixels, candidates: Iterator[Face], known: list[Portrait], least: float
+    finder: Finder, image: Pixels, candidates: Iterable[Face], known: list[Portrait], least: float
 ) -> list[Portrait]:
     """`known`, and those candidates that turn out to be other faces."""
     found = list(known)

@@ -16,6 +16,7 @@ from jaxtoon.media.photos import Pixels
 
 SMALLEST_SEEN = 16  # pixels; YuNet's range is about 10 to 300
 _LARGEST_SEEN = 256
+_LEAST_INPUT = 64  # pixels; OpenCV finds nonsense in a picture with a side of 32 or less
 _SCALE_STEP = 4
 _POSSIBLE, _LIKELY, _SURE = 0.2, 0.6, 0.75  # scores
 _ROUGH_VIEW, _VIEW = 96, 128  # pixels, for closer looks
@@ -37,9 +38,11 @@ def load_yunet(file: Path) -> Scan:
         raise InputError(f"{file}: not a YuNet model") from None
 
     def scan(image: Pixels) -> list[Face]:
+        below, beside = (max(0, _LEAST_INPUT - side) for side in image.shape[:2])
+        padded = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT)
         with lock:
-            network.setInputSize((image.shape[1], image.shape[0]))
-            rows = network.detect(cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1]
+            network.setInputSize((padded.shape[1], padded.shape[0]))
+            rows = network.detect(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR))[1]
         return [
             Face(tuple(row[:4].tolist()), float(row[14]), row[4:14].reshape(5, 2).astype(float))
             for row in (() if rows is None else rows)

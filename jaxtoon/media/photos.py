@@ -189,10 +189,9 @@ def _decode(image: Image.Image, path: Path) -> Photo:
     if _has_deep_colour(image):
         image.load()
         return Photo(_swap_red_and_blue(_decode_with_opencv(path, cv2.IMREAD_UNCHANGED)), profile)
-    if image.mode == "F":
-        return Photo(np.rint(np.atleast_3d(image).clip(0, 1) * 65535).astype(np.uint16), profile)
-    if image.mode.startswith("I"):
-        return Photo(np.atleast_3d(image).clip(0, 65535).astype(np.uint16), profile)
+    if image.mode == "F" or image.mode.startswith("I"):
+        levels = np.rint(np.asarray(image) * (65535.0 if image.mode == "F" else 1))
+        return Photo(np.atleast_3d(levels.clip(0, 65535).astype(np.uint16)), profile)
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     alpha = "A" if image.has_transparency_data else ""
     return Photo(np.atleast_3d(np.array(image.convert(mode + alpha))), profile)
@@ -223,8 +222,10 @@ def _cmyk_to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image | No
 
 
 def _swap_red_and_blue(pixels: Pixels) -> Pixels:
-    codes = {2: None, 3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}
-    code = codes.get(pixels.shape[2])
+    """To or from OpenCV's layout, which has no grey with alpha."""
+    if pixels.shape[2] == 2:
+        return pixels[..., [0, 0, 0, 1]]
+    code = {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}.get(pixels.shape[2])
     return pixels if code is None else cv2.cvtColor(pixels, code)
 
 

@@ -78,7 +78,7 @@ def rewrite(
         def frames() -> Iterator[Frame]:
             for frame in decode(video, source, recorder.sound):
                 times.append((frame.pts or 0, frame.duration))
-                yield as_displayed(frame, video, converter)
+                yield as_displayed(frame, video, converter, exact=True)
 
         for pixels in edit(progress(frames(), source.name, video.streams.video[0].frames or None)):
             recorder.frame(pixels, *times.popleft())
@@ -143,8 +143,8 @@ def _add_video(
     def write(pixels: Pixels, time: int, duration: int) -> None:
         if pixels.shape[:2] != layout[:2]:
             pixels = cv2.resize(pixels, (layout.width, layout.height))
-        pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-        frame = av.VideoFrame.from_numpy_buffer(pixels, "rgb24")
+        even: Pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+        frame = av.VideoFrame.from_numpy_buffer(even, "rgb24")
         frame.pts, frame.time_base, durations[time] = time, layout.time_base, duration
         encode(convert(frame))
 

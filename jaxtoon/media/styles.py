@@ -64,7 +64,7 @@ def sketch(image: Pixels) -> Pixels:
     grey = cv2.cvtColor(resize(image, _drawing_shape(image, _DRAWN_AT)), cv2.COLOR_RGB2GRAY)
     grey = cv2.bilateralFilter(grey, 5, 20, 2)
     lines = np.exp(-np.maximum(9 * _valleys(grey, 0.8) + 4 * _valleys(grey, 2.2) - 0.04, 0))
-    noise = np.random.default_rng(0).standard_normal(grey.shape, np.float32)
+    noise = np.random.default_rng(0).standard_normal((*grey.shape[:2],), np.float32)
     strokes = cv2.filter2D(noise, -1, np.eye(15, dtype=np.float32)[::-1] / math.sqrt(15))
     shadow = (1 - cv2.GaussianBlur(grey, (0, 0), 1.5).astype(np.float32) / 255) ** 2
     drawn = lines * np.clip(1 - shadow * (0.42 + 0.11 * strokes), 0, 1)

@@ -10,7 +10,7 @@ import av
 import cv2
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import Interpolation, VideoReformatter
 
 from jaxtoon.errors import InputError
 from jaxtoon.media.photos import FORMATS, Pixels, check_size, orient, read_photo
@@ -23,6 +23,7 @@ FOLDER_RATE = 30
 # FFmpeg also reads playlists, which would have it open files that the user never named.
 _CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,asf,flv,ogg,yuv4mpegpipe,h264,hevc"
 _MISSING_SECONDS = 0.5
+_EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 # The signs of a display matrix's a, b, c and d, and the EXIF orientation that does the same.
 _ORIENTATIONS = {
     (-1, 0, 0, 1): 2,
@@ -103,12 +104,19 @@ def decode(
             frame.time_base, last = stream.time_base, frame.pts
             yield frame
     if last is None:
-        raise InputError(f"{path}: the video holds no frames")
+        raise InputError(f"{path}: the video is empty or truncated")
 
 
-def as_displayed(frame: av.VideoFrame, video: InputContainer, converter: VideoReformatter) -> Frame:
-    """A frame as a player shows it: upright, in square pixels."""
-    pixels = converter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+def as_displayed(
+    frame: av.VideoFrame, video: InputContainer, converter: VideoReformatter, *, exact: bool = False
+) -> Frame:
+    """A frame as a player shows it: upright, in square pixels.
+
+    The quick conversion to RGB is one level too dark; the `exact` one takes ten times as long.
+    """
+    method = _EXACT if exact else Interpolation.BILINEAR
+    rgb = converter.reformat(frame, format="rgb24", interpolation=method, threads=1)
+    pixels: Pixels = rgb.to_ndarray()
     aspect = video.streams.video[0].sample_aspect_ratio
     if aspect and aspect != 1:
         pixels = cv2.resize(pixels, (round(pixels.shape[1] * aspect), pixels.shape[0]))

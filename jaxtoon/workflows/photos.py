@@ -117,7 +117,8 @@ def write_loop(
 
     there = [picture(math.sin(angle) ** 2) for angle in np.linspace(0, math.pi / 2, _LOOP_STEPS)]
     frames = there[:1] * _LOOP_PAUSE + there + there[-1:] * _LOOP_PAUSE + there[::-1]
-    layout = Layout(*there[0].shape[:2], Fraction(_LOOP_RATE), Fraction(1, _LOOP_RATE))
+    height, width = there[0].shape[:2]
+    layout = Layout(height, width, Fraction(_LOOP_RATE), Fraction(1, _LOOP_RATE))
     with record(path, layout) as recorder:
         for time, frame in enumerate(frames):
             recorder.frame(frame, time, 1)

@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 from jaxtoon.core.fields import check_field
 from jaxtoon.core.folds import SAFE_STRENGTHS
 from jaxtoon.errors import InputError
-from jaxtoon.faces import Face, load_detector
+from jaxtoon.faces import Detector, Face, load_detector
 from jaxtoon.faces.pasting import Field
 from jaxtoon.io.weights import load
 from jaxtoon.media.photos import Pixels
@@ -22,7 +22,7 @@ from jaxtoon.model.predict import Model
 MAX_STRENGTH = 100
 
 Choice = Literal["all", "largest"] | int
-AnyDetector = Callable[[Pixels], Sequence[Face]]
+AnyDetector = Detector | Callable[[Pixels], Sequence[Face]]
 
 
 class Settings(NamedTuple):

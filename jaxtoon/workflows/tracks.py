@@ -26,16 +26,22 @@ _PATIENCE = 0.7  # for which the flow alone may hold a face that the detector mi
 _HELD_BONUS = 1.25  # a face must be this much larger to take the place of a chosen one
 
 
+class Appearance(NamedTuple):
+    """A face where it came into view, and the time in seconds at which it did."""
+
+    face: Face
+    time: float
+
+
 class Warp(NamedTuple):
     crop: Crop
     field: Field
 
 
 class Track(NamedTuple):
-    """`first` is the face where it appeared, at the time `since`; `presence` fades from 0 to 1."""
+    """`seen` is when the detector last found the face; `presence` fades between 0 and 1."""
 
-    first: Face
-    since: float
+    first: Appearance
     seen: float
     presence: float
     warp: Warp
@@ -43,50 +49,59 @@ class Track(NamedTuple):
 
 
 def track_faces(settings: Settings, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Track]]]:
-    """Each frame with its faces, the longest held first. The frames must not be written to."""
+    """Each frame with its faces. The frames must not be written to."""
     tracks: list[Track] = []
     last, keyed = None, -math.inf
     for frame in frames:
-        held, abrupt = [], True
-        if last and not is_cut(last.pixels, frame.pixels):
-            held = _advance(settings, tracks, last, frame)
-            abrupt = len(held) < len(tracks)
-        if abrupt or frame.time - keyed >= _KEY_INTERVAL:
-            held, keyed = _refresh(settings, held, frame, abrupt), frame.time
-        tracks, last = [t for t in held if t.presence or t.seen == frame.time], frame
+        if last is None or is_cut(last.pixels, frame.pixels):
+            tracks, keyed = _refresh(settings, [], [], frame, presence=1), frame.time
+        else:
+            tracks, lost = _advance(settings, tracks, last, frame)
+            if lost or frame.time - keyed >= _KEY_INTERVAL:
+                presence = max((track.presence for track in lost), default=0)
+                tracks, keyed = _refresh(settings, tracks, lost, frame, presence), frame.time
+        last = frame
         yield frame, tracks
 
 
-def _advance(settings: Settings, tracks: list[Track], last: Frame, frame: Frame) -> list[Track]:
-    """The tracks whose faces can be followed into the next frame."""
-    elapsed, held = frame.time - last.time, []
+def _advance(
+    settings: Settings, tracks: list[Track], last: Frame, frame: Frame
+) -> tuple[list[Track], list[Track]]:
+    """The tracks that can be followed into the next frame, and those that cannot."""
+    elapsed, held, lost = frame.time - last.time, [], []
     for track in tracks:
         motion = follow(last.pixels, frame.pixels, track.warp.crop) if settings.detector else STILL
-        if motion:
+        fading = -1 if last.time - track.seen > _PATIENCE else 1
+        presence = min(1, track.presence + fading * elapsed / _FADE)
+        if motion is None:
+            lost.append(track)
+        elif presence > 0:
             warp, aim = (Warp(carried(crop, motion), f) for crop, f in (track.warp, track.aim))
-            fading = -1 if last.time - track.seen > _PATIENCE else 1
-            presence = min(1, max(0, track.presence + fading * elapsed / _FADE))
             held.append(track._replace(presence=presence, warp=_ease(warp, aim, elapsed), aim=aim))
-    return held
+    return held, lost
 
 
-def _refresh(settings: Settings, tracks: list[Track], frame: Frame, abrupt: bool) -> list[Track]:
-    """Aim the tracks at a key frame's faces, and start new ones: faded in, unless `abrupt`."""
-    found, tracks = steps.locate(settings, frame.pixels, quick=True), list(tracks)
+def _refresh(
+    settings: Settings, held: list[Track], lost: list[Track], frame: Frame, presence: float
+) -> list[Track]:
+    """Aim the held tracks at a key frame's faces. Other faces start afresh, at `presence`."""
+    found, tracks = steps.locate(settings, frame.pixels, quick=True), list(held)
     everyone = [crop for _, crop in found]
-
-    def owner(crop: Crop) -> int | None:
-        return next((i for i, t in enumerate(tracks) if same_place(t.aim.crop, crop)), None)
-
-    found.sort(key=lambda p: -p.crop.side * (1 if owner(p.crop) is None else _HELD_BONUS))
+    found.sort(key=lambda p: -p.crop.side * (_HELD_BONUS if _at(p.crop, held + lost) else 1))
     for face, crop in found[: settings.most_faces]:
-        warp, index = _warp_of(settings, frame.pixels, crop, everyone), owner(crop)
-        if index is not None:
-            aim = _ease(tracks[index].aim, warp, frame.time - tracks[index].seen)
-            tracks[index] = tracks[index]._replace(seen=frame.time, aim=aim)
+        warp = _warp_of(settings, frame.pixels, crop, everyone)
+        if places := _at(crop, tracks):
+            track = tracks[places[0]]
+            aim = _ease(track.aim, warp, frame.time - track.seen)
+            tracks[places[0]] = track._replace(seen=frame.time, aim=aim)
         elif len(tracks) != settings.most_faces:
-            tracks.append(Track(face, frame.time, frame.time, float(abrupt), warp, warp))
+            first = next((lost[i].first for i in _at(crop, lost)), Appearance(face, frame.time))
+            tracks.append(Track(first, frame.time, presence, warp, warp))
     return tracks
+
+
+def _at(crop: Crop, tracks: list[Track]) -> list[int]:
+    return [index for index, track in enumerate(tracks) if same_place(track.aim.crop, crop)]
 
 
 def _warp_of(settings: Settings, image: Pixels, crop: Crop, everyone: list[Crop]) -> Warp:

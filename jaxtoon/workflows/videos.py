@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxtoon.faces import Crop, Face, cut
+from jaxtoon.faces import Crop, cut
 from jaxtoon.media.photos import Pixels
 from jaxtoon.media.recording import rewrite
 from jaxtoon.media.styles import Style
@@ -15,16 +14,9 @@ from jaxtoon.media.videos import Frame
 from jaxtoon.model.predict import Model
 from jaxtoon.workflows import steps
 from jaxtoon.workflows.settings import AnyDetector, Choice, Settings, make_settings
-from jaxtoon.workflows.tracks import track_faces
+from jaxtoon.workflows.tracks import Appearance, track_faces
 
 CROP_SIDE = 512  # pixels, of a video of the face alone
-
-
-class Appearance(NamedTuple):
-    """A face where it came into view, and the time in seconds at which it did."""
-
-    face: Face
-    time: float
 
 
 def warp_video(
@@ -84,5 +76,5 @@ def exaggerate_frames(
             pixels = cut(
                 pixels, shown or Crop(width / 2, height / 2, min(height, width)), CROP_SIDE
             )
-        new = [Appearance(track.first, frame.time) for track in tracks if track.since == frame.time]
+        new = [track.first for track in tracks if track.first.time == frame.time]
         yield steps.finish(settings, pixels), new

@@ -1,0 +1,111 @@
+"""Both detectors, and the way to YuNet's weights."""
+
+import math
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from jaxtoon import InputError, load_detector, read_photo
+from jaxtoon.faces import hub, portraits
+from jaxtoon.faces.portraits import find_portraits
+
+
+def test_crops_are_those_of_the_training_set(detector, shared):
+    for file in sorted((shared / "data/autotoon/photos").iterdir())[:5]:
+        crop = find_portraits(detector.finder, read_photo(file)[::4, ::4])[0].crop
+        assert math.dist(crop[:2], (128, 128)) < 6
+        assert crop.side == pytest.approx(700 / 4, rel=0.16)
+        assert abs(crop.roll) < math.radians(4)
+
+
+@pytest.mark.parametrize(
+    ("shape", "x", "y", "scale"),
+    [((120, 160), 50, 60, 0.26), ((220, 200), 100, 110, 2), ((160, 160), 30, 80, 1)],
+    ids=["tiny", "filling the frame", "cut by the border"],
+)
+def test_sizes_and_places(detector, place, shape, x, y, scale):
+    [(face, _)] = find_portraits(detector.finder, place(shape, (x, y, scale, 0)))
+    assert math.dist(face.centre, (x, y)) < 15 * scale
+
+
+@pytest.mark.parametrize("degrees", [-45, -20, 30, 45])
+def test_yunet_measures_roll(yunet, place, degrees):
+    [(_, crop)] = find_portraits(yunet.finder, place((240, 240), (120, 120, 1, degrees)))
+    assert math.degrees(crop.roll) == pytest.approx(degrees, abs=5)
+
+
+def test_a_large_picture_is_searched_until_its_small_face_is_found(yunet, place):
+    [(face, _)] = find_portraits(yunet.finder, place((1400, 1700), (1500, 1200, 0.3, 0)))
+    assert math.dist(face.centre, (1500, 1200)) < 5
+
+
+def test_a_crowd_is_found_whole_and_too_large_a_one_refused(detector, place, monkeypatch):
+    spots = [(40 + 70 * (n % 4), 45 + 80 * (n // 4), 0.35, 0) for n in range(8)]
+    crowd = place((170, 290), *spots)
+    assert len(find_portraits(detector.finder, crowd)) == len(detector(crowd)) == 8
+    monkeypatch.setattr(portraits, "MAX_FACES", 3)
+    with pytest.raises(InputError, match="limit of 3"):
+        find_portraits(detector.finder, crowd)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 500), (100, 100)])
+def test_noise_has_no_face(detector, shape):
+    noise = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
+    assert find_portraits(detector.finder, noise) == detector(noise) == []
+
+
+@pytest.fixture
+def mock_hub(monkeypatch):
+    """A hub on this machine. It answers with its `body`, or never if that is None."""
+    done = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.asked.append(self.path)
+            if server.body is None:
+                done.wait()
+            else:
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + server.body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.asked, server.body = [], None
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("HF_HUB_OFFLINE")
+        yield server
+        done.set()
+        server.shutdown()
+
+
+def test_yunet_is_fetched_once(mock_hub, yunet_file):
+    mock_hub.body = yunet_file.read_bytes()
+    assert [load_detector().name for _ in range(2)] == ["yunet"] * 2
+    assert mock_hub.asked == [f"/opencv/face_detection_yunet/resolve/main/{yunet_file.name}"]
+
+
+@pytest.mark.parametrize("body", [b"other weights", None], ids=["wrong checksum", "silent"])
+def test_a_failed_fetch_falls_back_and_is_not_repeated(mock_hub, monkeypatch, body):
+    monkeypatch.setattr(hub, "PATIENCE", 0.5)
+    mock_hub.body = body
+    assert [load_detector().name for _ in range(2)] == ["viola-jones"] * 2
+    assert len(mock_hub.asked) <= 1
+    assert not list(Path().rglob("*.onnx"))
+    with pytest.raises(InputError, match="JAXTOON_YUNET"):
+        load_detector("yunet")
+
+
+def test_offline_asks_nothing(mock_hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert load_detector().name == "viola-jones"
+    assert mock_hub.asked == []
+
+
+def test_a_named_file_must_be_yunet(monkeypatch):
+    Path("other.onnx").write_text("nothing")
+    monkeypatch.setenv("JAXTOON_YUNET", "other.onnx")
+    with pytest.raises(InputError, match=r"other\.onnx: not a YuNet model"):
+        load_detector()

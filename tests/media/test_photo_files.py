@@ -1,0 +1,138 @@
+"""A photo as people save it gives what a clean one gives."""
+
+import struct
+import sys
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import ExifTags, Image, ImageCms
+
+from jaxtoon import InputError, read_photo, write_photo
+from jaxtoon.media.photos import read_original
+
+STORED_AS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_90,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_270,
+}
+
+
+def difference(first, second):
+    assert first.shape == second.shape
+    return np.abs(first.astype(float) - second).mean()
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".tif", ".webp"])
+def test_every_orientation_reads_upright(head, suffix):
+    for orientation, turn in STORED_AS.items():
+        exif = Image.Exif()
+        exif[ExifTags.Base.Orientation] = orientation
+        Image.fromarray(head).transpose(turn).save("a" + suffix, exif=exif)
+        assert difference(read_photo("a" + suffix), head) < 7, orientation
+
+
+@pytest.mark.parametrize(
+    ("name", "mode", "options"),
+    [
+        ("a.jpg", "RGB", {"progressive": True, "quality": 95}),
+        ("a.jpg", "CMYK", {"quality": 95}),
+        ("a.tif", "CMYK", {}),
+        ("a.png", "RGBA", {}),
+        ("a.png", "P", {}),
+        ("a.webp", "RGB", {"lossless": True}),
+        ("a.bmp", "RGB", {}),
+        ("ünï 顔.JPG", "RGB", {"format": "PNG"}),
+        ("a.mp4", "RGB", {"format": "PNG"}),
+    ],
+)
+def test_colour_modes_and_names(head, name, mode, options):
+    image = Image.fromarray(head)
+    (image.quantize() if mode == "P" else image.convert(mode)).save(name, **options)
+    assert difference(read_photo(name), head) < 4
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_lossless_formats_keep_every_bit(suffix, channels, dtype):
+    pixels = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(9, 7, channels))
+    write_photo("a" + suffix, pixels.astype(dtype))
+    if (channels, dtype) == (2, np.uint16):
+        pixels = pixels[..., [0, 0, 0, 1]]
+    np.testing.assert_array_equal(read_original("a" + suffix).pixels, pixels)
+
+
+@pytest.mark.parametrize("grey", [True, False])
+def test_sixteen_bits_are_scaled_not_clipped(head, grey):
+    pixels = head[..., [1, 1, 1]] if grey else head
+    cv2.imwrite("a.png", (pixels[..., 0] if grey else pixels[..., ::-1]).astype(np.uint16) * 257)
+    np.testing.assert_array_equal(read_photo("a.png"), pixels)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif"])
+def test_the_profile_is_kept_and_private_metadata_is_not(apply, head, suffix):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    exif = Image.Exif()
+    exif[ExifTags.Base.Artist] = "Secret Name"
+    exif[ExifTags.IFD.GPSInfo] = {ExifTags.GPS.GPSMapDatum: "Secret Place"}
+    Image.fromarray(head).save("a" + suffix, exif=exif.tobytes(), icc_profile=profile)
+    assert b"Secret" in Path("a" + suffix).read_bytes()
+    assert apply("a" + suffix, "-o", "b" + suffix)[0] == 0
+    assert b"Secret" not in Path("b" + suffix).read_bytes()
+    with Image.open("b" + suffix) as written:
+        assert written.info["icc_profile"] == profile
+
+
+def test_alpha_and_depth_come_through_the_warp(apply, head):
+    alpha = np.full((200, 192, 1), 200, np.uint8)
+    write_photo("plain.png", head)
+    write_photo("deep.png", np.dstack([head, alpha]).astype(np.uint16) * 257)
+    assert apply("plain.png", "deep.png", "-o", "out")[0] == 0
+    deep = read_original("out/deep.png").pixels
+    assert deep.dtype == np.uint16
+    assert (deep[..., 3] == 200 * 257).all()
+    assert difference(read_photo("out/deep.png"), read_photo("out/plain.png")) < 2.5
+
+
+def test_transparency_becomes_white_in_a_jpeg():
+    write_photo("a.jpg", np.zeros((8, 8, 4), np.uint8))
+    assert read_photo("a.jpg").min() == 255
+
+
+def test_heic(shared, monkeypatch):
+    file = shared / "data/samples/phone.HEIC"
+    assert read_photo(file).std() > 20
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(InputError, match=r"phone\.HEIC.*jaxtoon\[heic\]"):
+        read_photo(file)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif", ".bmp", ".gif"])
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.95])
+def test_a_truncated_photo_is_named_in_one_line(apply, head, suffix, share):
+    path = Path("cut" + suffix)
+    write_photo(path, head)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    code, _, [line] = apply(path, "-o", "out.png")
+    assert code == 1
+    assert path.name in line
+    assert "truncated" in line
+    assert not Path("out.png").exists()
+
+
+@pytest.mark.parametrize("side", [12_300, 60_000])
+def test_too_many_pixels_are_refused_from_the_header(apply, side):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
+    Path("big.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT") + chunk(b"IEND"))
+    code, _, lines = apply("big.png", "-o", "out.png")
+    assert (code, lines) == (1, ["jaxtoon: big.png: larger than the limit of 150 megapixels"])

@@ -1,0 +1,141 @@
+"""`jaxtoon demo`, `warp` and `apply` on photos and folders."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxtoon
+from jaxtoon import read_photo, write_photo
+from jaxtoon.media.videos import read_frames
+from jaxtoon.workflows import steps
+from jaxtoon.workflows.demo import demo_portrait
+
+
+def files():
+    return sorted(str(path) for path in Path().rglob("[!.]*.*"))
+
+
+@pytest.fixture
+def pair(place):
+    return place((160, 330), (80, 80, 0.7, 0), (250, 80, 0.5, 0))
+
+
+def test_demo_shows_the_portrait_beside_its_caricature(command):
+    assert command("demo")[0] == 0
+    left, right = np.hsplit(read_photo("jaxtoon-demo/caricature.jpg").astype(float), 2)
+    assert np.abs(left - demo_portrait()).mean() < 2
+    assert np.abs(left - right)[120:330, 170:350].mean() > 4
+
+
+def test_warp_reports_the_face_and_equals_the_python_call(command, head, yunet_file):
+    write_photo("a.png", head)
+    flags = ("--json", "--strength", "-1", "--detector", yunet_file)
+    code, out, _ = command("warp", "a.png", "-o", "new/b.png", *flags)
+    [record] = json.loads(out)
+    [face] = record.pop("faces")
+    assert (code, record) == (0, {"input": "a.png", "output": "new/b.png"})
+    np.testing.assert_allclose(face["box"], (52, 55, 91, 111), atol=8)
+    expected = jaxtoon.warp_photo(head, strength=-1, detector=yunet_file).image
+    np.testing.assert_array_equal(read_photo("new/b.png"), expected)
+    assert (expected != head).mean() > 0.2
+
+
+def test_aligned_input_gets_the_models_own_caricature(command, place):
+    face = place((256, 256), (128, 138, 1.5, 0))
+    write_photo("a.png", face)
+    assert command("warp", "a.png", "-o", "b.png", "--aligned", "--strength", "2")[0] == 0
+    expected = jaxtoon.caricature(jaxtoon.load(), face / np.float32(255), 2).image * 255
+    np.testing.assert_allclose(read_photo("b.png"), expected, atol=0.6)
+
+
+def test_a_folder_shares_batches_of_one_shape(command, head, pair, monkeypatch):
+    batches = []
+
+    def brightness_as_field(model, faces):
+        batches.append(faces.shape)
+        return np.ones((1, 32, 32, 2), np.float32) * faces.mean((1, 2, 3), keepdims=True) / 10
+
+    monkeypatch.setattr(steps, "predict_field", brightness_as_field)
+    photos = [pair, head, head // 2, head[:180], head[:, :170]]
+    for number, photo in enumerate(photos):
+        write_photo(f"in/{number}.png", photo)
+    assert command("warp", "in", "-o", "out")[0] == 0
+    assert batches == [(4, 256, 256, 3)] * 3
+    for number, photo in enumerate(photos):
+        alone = jaxtoon.warp_photo(photo).image
+        np.testing.assert_allclose(read_photo(f"out/{number}.png"), alone, atol=1)
+
+
+def test_bad_files_are_reported_and_the_others_finish(apply, head):
+    write_photo("in/2.jpg", head)
+    write_photo("in/10.jpg", head * 0)
+    Path("in/1.jpg").write_text("nothing")
+    Path("in/notes.txt").write_text("not a photo, and not said to be one")
+    code, out, lines = apply("in", "gone.png", "-o", "out", "--json")
+    assert code == 1
+    assert [record["output"] for record in json.loads(out)] == [None, "out/2.jpg", None, None]
+    assert lines[2].startswith("jaxtoon: in/10.jpg: no face found")
+    assert lines[3] == "jaxtoon: gone.png: No such file or directory"
+    assert [path.name for path in Path("out").iterdir()] == ["2.jpg"]
+
+
+def test_outputs_never_share_a_name_or_replace_an_input(apply, head):
+    inputs = ["a/x.png", "b/X.png", "b/x.gif", "out/x-3.png"]
+    for name in inputs:
+        write_photo(name, head)
+    code, out, _ = apply(*inputs, "-o", "out", "--json")
+    outputs = [record["output"] for record in json.loads(out)]
+    assert (code, outputs) == (0, ["out/x.png", "out/X-2.png", "out/x-4.png", "out/x-3-2.png"])
+    np.testing.assert_array_equal(read_photo("out/x-3.png"), head)
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ("in/a.png -o in/a.png", "never overwritten"),
+        ("link.png -o in/../in/a.png", "never overwritten"),
+        ("in -o in", "never overwritten"),
+        ("in -o b.png", "must be a folder"),
+        ("in/a.png -o b.txt", "must end in"),
+        ("in/a.png -o link.png/b.png", "link.png"),
+        ("empty -o out", "holds no photos"),
+        ("-o out", "no input"),
+        ("in/a.png -o b.png --strength nan", "strength"),
+        ("in/a.png -o b.png --faces 0", "faces"),
+        ("in/a.png -o b.png --smallest 190", "no face"),
+        ("in/a.png -o b.png --style oil", "oil"),
+        ("in/a.png -o b.png --detector psychic", "psychic"),
+    ],
+)
+def test_mistakes_get_one_line_and_write_nothing(apply, head, args, cause):
+    write_photo("in/a.png", head)
+    Path("link.png").symlink_to("in/a.png")
+    Path("empty").mkdir()
+    code, out, [line] = apply(*args.split())
+    assert (code, out, files()) == (1, "", ["in/a.png", "link.png"])
+    assert cause in line
+    np.testing.assert_array_equal(read_photo("in/a.png"), head)
+
+
+def test_crop_and_plots_are_written_for_each_face(apply, pair):
+    write_photo("b_orig.jpg", pair)
+    code, out, _ = apply("b_orig.jpg", "-o", "b.png", "--crop", "--plots", "--json")
+    outputs = [face["output"] for face in json.loads(out)[0]["faces"]]
+    assert (code, outputs) == (0, ["b.png", "b-face2.png"])
+    assert read_photo("b_orig.jpg").shape == pair.shape
+    assert len(files()) == 1 + 2 * 7
+    for crop, plot in [("b.png", "b-2_out.jpg"), ("b-face2.png", "b-face2_out.jpg")]:
+        assert np.abs(read_photo(crop).astype(float) - read_photo(plot)).mean() < 7
+
+
+@pytest.mark.parametrize("suffix", [".gif", ".mp4"])
+def test_a_loop_goes_from_photo_to_caricature_and_back(apply, head, suffix):
+    write_photo("a.png", head)
+    assert apply("a.png", "-o", "b.png")[0] == apply("a.png", "-o", "b" + suffix)[0] == 0
+    frames = [frame.pixels.astype(float) for frame in read_frames("b" + suffix)]
+    ends = [(frames[0], head), (frames[len(frames) // 2], read_photo("b.png")), (frames[-1], head)]
+    assert all(np.abs(frame - expected).mean() < 6 for frame, expected in ends)
+    assert np.abs(frames[0] - frames[len(frames) // 2]).mean() > 15
+    assert suffix != ".gif" or b"NETSCAPE2.0\x03\x01\0\0" in Path("b.gif").read_bytes()
