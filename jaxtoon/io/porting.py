@@ -37,16 +37,19 @@ class Ported(NamedTuple):
     layout: Layout
 
 
-def _senet_block(stage: int, block: int) -> dict[str, tuple[str, ...]]:
+def _resnet_block(stage: int, block: int) -> dict[str, tuple[str, ...]]:
     at = f"layer{stage}.{block}"
     return {
         "reduce": (f"{at}.conv1", f"{at}.bn1"),
         "spatial": (f"{at}.conv2", f"{at}.bn2"),
         "expand": (f"{at}.conv3", f"{at}.bn3"),
         "shortcut": (f"{at}.downsample.0", f"{at}.downsample.1"),
-        "squeeze": (f"{at}.conv4",),
-        "excite": (f"{at}.conv5",),
     }
+
+
+def _senet_block(stage: int, block: int) -> dict[str, tuple[str, ...]]:
+    at = f"layer{stage}.{block}"
+    return _resnet_block(stage, block) | {"squeeze": (f"{at}.conv4",), "excite": (f"{at}.conv5",)}
 
 
 def _oxford_block(stage: int, block: int) -> dict[str, tuple[str, ...]]:
@@ -56,7 +59,7 @@ def _oxford_block(stage: int, block: int) -> dict[str, tuple[str, ...]]:
     return {ours: (f"{at}_{theirs}", f"{at}_{theirs}_bn") for ours, theirs in names.items()}
 
 
-def _imagenet_block(stage: int, block: int) -> dict[str, tuple[str, ...]]:
+def _transformers_block(stage: int, block: int) -> dict[str, tuple[str, ...]]:
     at = f"resnet.encoder.stages.{stage - 1}.layers.{block}"
     names = {"reduce": "layer.0", "spatial": "layer.1", "expand": "layer.2", "shortcut": "shortcut"}
     return {
@@ -83,15 +86,21 @@ OXFORD = VGGFACE2._replace(
     unused=r"conv[45]_|classifier\.",
     bgr=False,
 )
-IMAGENET = Layout(
+TORCHVISION = Layout(
     "ImageNet",
-    ("resnet.embedder.embedder.convolution", "resnet.embedder.embedder.normalization"),
-    _imagenet_block,
-    r"resnet\.encoder\.stages\.[23]\.|classifier\.",
+    ("conv1", "bn1"),
+    _resnet_block,
+    VGGFACE2.unused,
     mean=(0.485, 0.456, 0.406),
     spread=(0.229, 0.224, 0.225),
     stride_on_3x3=True,
 )
+TRANSFORMERS = TORCHVISION._replace(
+    stem=("resnet.embedder.embedder.convolution", "resnet.embedder.embedder.normalization"),
+    block=_transformers_block,
+    unused=r"resnet\.encoder\.stages\.[23]\.|classifier\.",
+)
+IMAGENET_REPOSITORY = "timm/resnet50.tv_in1k"
 _LEAVES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
 
 
@@ -123,21 +132,24 @@ def _fetch_imagenet() -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
-        return Path(hf_hub_download("microsoft/resnet-50", "model.safetensors"))
+        return Path(hf_hub_download(IMAGENET_REPOSITORY, "model.safetensors"))
     except OSError as error:
         raise InputError(
-            "imagenet: cannot download microsoft/resnet-50 from the model hub; "
+            f"imagenet: cannot download {IMAGENET_REPOSITORY} from the model hub; "
             "give the path of its model.safetensors instead"
         ) from error
 
 
 def _layout_of(path: Path, tensors: Variables) -> Layout:
     if any(name.startswith("resnet.") for name in tensors):
-        return IMAGENET
+        return TRANSFORMERS
     if any(re.match(r"conv\d_\d_1x1_", name) for name in tensors):
         return OXFORD
     if any(re.match(r"layer\d\.\d\.conv", name) for name in tensors):
-        return VGGFACE2 if container_of(path) == "pickle" else AUTOTOON
+        if container_of(path) == "pickle":
+            return VGGFACE2
+        gated = any(re.match(r"layer\d\.\d\.conv[45]", name) for name in tensors)
+        return AUTOTOON if gated else TORCHVISION
     raise InputError(f"{path}: holds no AutoToon, VGGFace2 SENet-50 or ImageNet ResNet-50 weights")
 
 

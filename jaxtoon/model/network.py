@@ -9,6 +9,7 @@ from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxtoon.core.losses import PIXEL_MEAN, PIXEL_SPREAD
+from jaxtoon.model.trunk import Stage, Stem
 
 STAGES = ("stem", "layer1", "layer2")
 _BOTTLENECKS = {"layer1": (64, 3, 1), "layer2": (128, 4, 2)}  # width, blocks, stride
@@ -21,71 +22,6 @@ class Architecture:
     field_size: int = 32
     input_size: int = 256
     stride_on_3x3: bool = False  # where ImageNet's ResNet-50 strides; VGGFace2's does on the 1x1
-
-
-class ConvNorm(nn.Module):
-    features: int
-    size: int = 1
-    stride: int = 1
-
-    @nn.compact
-    def __call__(self, x: Array, train: bool) -> Array:
-        x = nn.Conv(
-            self.features,
-            (self.size, self.size),
-            self.stride,
-            padding=self.size // 2,
-            use_bias=False,
-            dtype=x.dtype,
-            kernel_init=nn.initializers.he_normal(),
-            name="conv",
-        )(x)
-        return nn.BatchNorm(not train, momentum=0.9, epsilon=1e-5, dtype=x.dtype, name="norm")(x)
-
-
-class Bottleneck(nn.Module):
-    width: int
-    stride: int
-    stride_on_3x3: bool
-
-    @nn.compact
-    def __call__(self, x: Array, train: bool) -> Array:
-        out = 4 * self.width
-        first, second = (1, self.stride) if self.stride_on_3x3 else (self.stride, 1)
-        y = nn.relu(ConvNorm(self.width, 1, first, name="reduce")(x, train))
-        y = nn.relu(ConvNorm(self.width, 3, second, name="spatial")(y, train))
-        y = ConvNorm(out, name="expand")(y, train)
-        gate = jnp.mean(y, axis=(1, 2), keepdims=True)
-        gate = nn.relu(nn.Dense(out // 16, dtype=x.dtype, name="squeeze")(gate))
-        gate = nn.sigmoid(nn.Dense(out, dtype=x.dtype, name="excite")(gate))
-        if x.shape[-1] != out:
-            x = ConvNorm(out, 1, self.stride, name="shortcut")(x, train)
-        return nn.relu(x + y * gate)
-
-
-class Stem(nn.Module):
-    centred_pool: bool  # ImageNet's pool pads both ends; VGGFace2's rounds its size up
-
-    @nn.compact
-    def __call__(self, x: Array, train: bool) -> Array:
-        x = nn.relu(ConvNorm(64, 7, 2, name="entry")(x, train))
-        padding = [(1, 1) if self.centred_pool else (0, 1 - side % 2) for side in x.shape[1:3]]
-        pooled: Array = nn.max_pool(x, (3, 3), (2, 2), padding)
-        return pooled
-
-
-class Stage(nn.Module):
-    width: int
-    blocks: int
-    stride: int
-    stride_on_3x3: bool
-
-    @nn.compact
-    def __call__(self, x: Array, train: bool) -> Array:
-        for block in range(self.blocks):
-            stride = self.stride if block == 0 else 1
-            x = Bottleneck(self.width, stride, self.stride_on_3x3, name=f"block{block}")(x, train)
-        return x
 
 
 class Network(nn.Module):

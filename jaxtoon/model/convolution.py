@@ -1,0 +1,102 @@
+"""Convolution and pooling of (n, height, width, channels) arrays, in the forms XLA runs fastest."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+Maps = Float[Array, "n _height _width _channels"]
+
+# Winograd's F(4, 3): four outputs of a three-tap filter from six products instead of twelve.
+_INPUT_MIX = (
+    (4, 0, -5, 0, 1, 0),
+    (0, -4, -4, 1, 1, 0),
+    (0, 4, -4, -1, 1, 0),
+    (0, -2, -1, 2, 1, 0),
+    (0, 2, -1, -2, 1, 0),
+    (0, 4, 0, -5, 0, 1),
+)
+_KERNEL_MIX = (
+    (1 / 4, 0, 0),
+    (-1 / 6, -1 / 6, -1 / 6),
+    (-1 / 6, 1 / 6, -1 / 6),
+    (1 / 24, 1 / 12, 1 / 6),
+    (1 / 24, -1 / 12, 1 / 6),
+    (0, 0, 1),
+)
+_OUTPUT_MIX = (
+    (1, 0, 0, 0),
+    (1, 1, 1, 1),
+    (1, -1, 1, -1),
+    (1, 2, 4, 8),
+    (1, -2, 4, -8),
+    (0, 0, 0, 1),
+)
+
+
+def convolve(x: Maps, kernel: Float[Array, "k k in out"], stride: int, *, learning: bool) -> Maps:
+    """A convolution padded by half its kernel. `learning` says that the kernel gets a gradient."""
+    if len(kernel) == 1:
+        return pointwise(x[:, ::stride, ::stride], kernel[0])
+    direct = partial(_direct, stride=stride)
+    tiles = len(kernel) == 3 and stride == 1 and x.shape[1] >= 32 and x.shape[1] % 4 == 0
+    if learning or not tiles or x.dtype != jnp.float32:
+        return direct(x, kernel)
+    chosen: Array = jax.lax.platform_dependent(x, kernel, cpu=_winograd, default=direct)
+    return chosen
+
+
+def pointwise(x: Maps, matrices: Float[Array, "#n in out"]) -> Maps:
+    """A 1x1 convolution as one product an image, which keeps its gradient's transposes small."""
+    matrices = jnp.broadcast_to(matrices, (len(x), *matrices.shape[1:]))
+    pixels = x.reshape(len(x), x.shape[1] * x.shape[2], x.shape[3])
+    return (pixels @ matrices).reshape(*x.shape[:3], matrices.shape[2])
+
+
+def max_pool(x: Maps, *, centred: bool) -> Maps:
+    """3x3 with stride 2, one axis at a time: `reduce_window` has a far slower gradient.
+
+    `centred` pads both ends. Otherwise only the far end is padded, to round the size up.
+    """
+    for axis in (1, 2):
+        size = (x.shape[axis] + centred) // 2
+        padding = [(int(centred), 1) if index == axis else (0, 0) for index in range(4)]
+        x = jnp.pad(x, padding, constant_values=-jnp.inf)
+        a, b, c = (jax.lax.slice_in_dim(x, i, i + 2 * size - 1, 2, axis) for i in range(3))
+        a = jnp.where(b > a, b, a)
+        x = jnp.where(c > a, c, a)
+    return x
+
+
+def _direct(x: Array, kernel: Array, stride: int) -> Array:
+    padding = [(len(kernel) // 2,) * 2] * 2
+    return jax.lax.conv_general_dilated(
+        x, kernel, (stride, stride), padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
+    )
+
+
+def _winograd(x: Array, kernel: Array) -> Array:
+    """A 3x3 convolution at half the work: each four rows come from six convolutions of one row."""
+    count, height, width, channels = x.shape
+    x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)])
+    rows = [x[:, i : i + height - 3 : 4].reshape(-1, width + 2, channels) for i in range(6)]
+    along_row = partial(
+        jax.lax.conv_general_dilated,
+        window_strides=(1,),
+        padding="VALID",
+        dimension_numbers=("NWC", "WIO", "NWC"),
+    )
+    terms = [
+        along_row(_mix(of_rows, rows), _mix(of_taps, list(kernel)))[:, None]
+        * np.array(shares, np.float32)[:, None, None]
+        for of_rows, of_taps, shares in zip(_INPUT_MIX, _KERNEL_MIX, _OUTPUT_MIX, strict=True)
+    ]
+    return sum(terms[1:], terms[0]).reshape(count, height, width, kernel.shape[3])
+
+
+def _mix(weights: Sequence[float], arrays: Sequence[Array]) -> Array:
+    first, *rest = (weight * array for weight, array in zip(weights, arrays, strict=True) if weight)
+    return sum(rest, first)
