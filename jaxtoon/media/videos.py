@@ -81,6 +81,8 @@ def open_video(path: Path) -> Iterator[InputContainer]:
     with video:
         if not video.streams.video or video.streams.video[0].codec_context is None:
             raise InputError(f"{path}: holds no video that can be decoded")
+        if video.format.name == "gif" and not _ends_as_gif(path):
+            raise _damaged(path)
         check_size(path, video.streams.video[0].width, video.streams.video[0].height)
         yield video
 
@@ -129,6 +131,13 @@ def _orientation(frame: av.VideoFrame) -> int:
         return 1
     a, b, _, c, d, *_ = np.sign(np.frombuffer(bytes(matrix), np.int32)).tolist()
     return _ORIENTATIONS.get((a, b, c, d), 1)
+
+
+def _ends_as_gif(path: Path) -> bool:
+    """A GIF states no length, so only its closing bytes tell that it is whole."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 64))
+        return b"\0;" in file.read()
 
 
 def _packets(video: InputContainer, path: Path) -> Iterator[Any]:

@@ -1,0 +1,135 @@
+"""Photos and video, from file to file, through Python and through the command."""
+
+import math
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+import jaxtoon
+from benchmarks.harness import SHARED, Row, cold_and_warm, process, side_by_side
+from jaxtoon.media.photos import QUALITY
+from jaxtoon.media.recording import Layout, record
+from jaxtoon.workflows.demo import demo_portrait
+from jaxtoon.workflows.folders import warp_files
+from jaxtoon.workflows.settings import make_settings
+
+YUNET = SHARED / "models" / "face_detection_yunet_2023mar.onnx"
+DETECTORS = {"YuNet": YUNET, "Viola-Jones": "viola-jones"}
+JAXTOON = Path(sys.executable).with_name("jaxtoon")
+FACE_HEIGHT = 220  # pixels, in the demo's portrait
+
+
+def run() -> Iterator[Row]:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # installed packages have their bytecode
+    scene = jaxtoon.read_photo(SHARED / "data" / "samples" / "phone.HEIC")
+    with tempfile.TemporaryDirectory() as name:
+        for rows in (large_photos, against_pytorch, folder_of_photos, video, start_up):
+            yield from rows(Path(name), scene)
+
+
+def with_face(scene, shape, face: float, shift=(0.0, 0.0)):
+    """The scene at this shape, with a portrait in its middle whose face is `face` pixels tall."""
+    picture, scale = cv2.resize(scene, shape[::-1]), face / FACE_HEIGHT
+    x, y = shape[1] / 2 - 264 * scale + shift[0], shape[0] / 2 - 222 * scale + shift[1]
+    matrix = np.array([[scale, 0, x], [0, scale, y]])
+    method, border = cv2.INTER_CUBIC, cv2.BORDER_TRANSPARENT
+    return cv2.warpAffine(demo_portrait(), matrix, shape[::-1], picture, method, border)
+
+
+def warp(settings, source: Path, output: Path) -> None:
+    assert not any(outcome.error for outcome in warp_files(settings, [source], output))
+
+
+def large_photos(folder: Path, scene) -> Iterator[Row]:
+    source, output = folder / "large.jpg", folder / "out.jpg"
+    for face, name in [(600, "YuNet"), (600, "Viola-Jones"), (1500, "YuNet"), (200, "YuNet")]:
+        jaxtoon.write_photo(source, with_face(scene, (3000, 4000), face))
+        settings = make_settings(detector=DETECTORS[name])
+        ours, *codecs = side_by_side(
+            lambda settings=settings: warp(settings, source, output),
+            lambda: Image.open(source).save(output, quality=QUALITY),
+            lambda: cv2.imwrite(output, cv2.imread(source), [cv2.IMWRITE_JPEG_QUALITY, QUALITY]),
+        )
+        work = f"12 MP JPEG to JPEG, a face of {face} px, {name}"
+        yield Row(
+            work, ours, "decoding and encoding, faster of Pillow and OpenCV", min(codecs), 1 / 1.5
+        )
+
+
+def against_pytorch(folder: Path, scene) -> Iterator[Row]:
+    import torch
+
+    from benchmarks import torch_twin
+
+    twin, model, detector = torch_twin.Twin().eval(), jaxtoon.load(), jaxtoon.load_detector(YUNET)
+
+    @torch.inference_mode()
+    def peer(photo):
+        image = torch.from_numpy(photo)[None].permute(0, 3, 1, 2).float()
+        face = cv2.resize(photo, (256, 256))[None] / np.float32(255)
+        return torch_twin.warp(image, twin(torch_twin.to_torch(face))).byte()
+
+    for face in (600, 1500):
+        photo = with_face(scene, (3000, 4000), face)
+        ours, theirs = side_by_side(
+            lambda photo=photo: jaxtoon.warp_photo(photo, model=model, detector=detector),
+            lambda photo=photo: peer(photo),
+            repeats=3,
+        )
+        work = f"12 MP array to array, a face of {face} px"
+        note = "PyTorch runs the paper's network, finds no face and warps the whole picture"
+        yield Row(work, ours, "PyTorch, channels last", theirs, 3, note=note)
+
+
+def folder_of_photos(folder: Path, scene) -> Iterator[Row]:
+    photos, settings = SHARED / "data" / "autotoon" / "photos", make_settings(detector=YUNET)
+    [seconds] = side_by_side(lambda: warp(settings, photos, folder / "photos"), repeats=1)
+    yield Row("A folder of 90 portraits, 1 MP each", seconds)
+
+
+def write_clip(path: Path, scene, seconds: int) -> Path:
+    """720p at 30 frames a second, with sensor noise, in which a face circles."""
+    noise, turn = np.random.default_rng(0).integers(5, size=(750, 1280, 3), dtype=np.uint8), 60
+    circle = [(80 * math.cos(a), 40 * math.sin(a)) for a in np.arange(turn) * math.tau / turn]
+    small = cv2.resize(scene, (1280, 720), interpolation=cv2.INTER_AREA)
+    frames = [with_face(small, (720, 1280), 260, shift) for shift in circle]
+    with record(path, Layout(720, 1280, Fraction(30), Fraction(1, 30))) as recorder:
+        for time in range(30 * seconds):
+            recorder.frame(cv2.add(frames[time % turn], noise[time * 7 % 30 :][:720]), time, 1)
+    return path
+
+
+def video(folder: Path, scene) -> Iterator[Row]:
+    short, long = (write_clip(folder / f"{n}.mp4", scene, n) for n in (3, 30))
+    for name, detector in DETECTORS.items():
+        settings = make_settings(detector=detector)
+        [seconds] = side_by_side(lambda s=settings: warp(s, short, folder / "out.mp4"), repeats=1)
+        note = f"{90 / seconds:.0f} frames a second"
+        yield Row(f"3 s of 720p, one face, {name}", seconds, "real time", 3, 1, note=note)
+    for clip in (short, long):
+        seconds, peak = process(
+            [JAXTOON, "warp", clip, "-o", folder / "out.mp4", "--detector", YUNET]
+        )
+        yield Row(f"`jaxtoon warp`, {clip.stem} s of 720p", seconds, peak_mb=peak)
+
+
+def start_up(folder: Path, scene) -> Iterator[Row]:
+    jaxtoon.write_photo(folder / "small.jpg", demo_portrait())
+    jaxtoon.write_photo(folder / "large.jpg", with_face(scene, (3000, 4000), 600))
+    for photo, name in [("small", "YuNet"), ("small", "Viola-Jones"), ("large", "YuNet")]:
+        command = [JAXTOON, "warp", folder / f"{photo}.jpg", "-o", folder / "out.jpg"]
+        first, later = cold_and_warm([*command, "--detector", DETECTORS[name]])
+        _, bare = cold_and_warm([sys.executable, "-c", "import jax"])
+        work = f"`jaxtoon warp`, {'0.3' if photo == 'small' else 12} MP, {name}, second run"
+        note = f"first run {first.seconds:.1f} s"
+        yield Row(work, later.seconds, "`import jax`", bare.seconds, 1 / 4, later.peak_mb, note)
+    yield Row(
+        "`jaxtoon --help`", cold_and_warm([JAXTOON, "--help"])[1].seconds, "the limit", 0.3, 1
+    )
