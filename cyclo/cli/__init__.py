@@ -1,0 +1,27 @@
+"""Layer 5: the `cyclo` command. Each subcommand parses, calls one workflow and prints."""
+
+from collections.abc import Callable, Sequence
+
+from cyclo.cli.galleries import enroll, identify, list_people, remove
+from cyclo.cli.studies import align, demo, evaluate, evaluate_data, make
+from jaxtoon import console
+
+__all__ = ["evaluate_data", "main"]
+
+DESCRIPTION = (
+    "Recognise people from a turn of the head. Example: cyclo enroll people.db Ada turn.mp4"
+)
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    commands: dict[str, Callable[..., None]] = {
+        "demo": demo,
+        "make": make,
+        "align": align,
+        "enroll": enroll,
+        "identify": identify,
+        "list": list_people,
+        "remove": remove,
+        "evaluate": evaluate,
+    }
+    console.run("cyclo", DESCRIPTION, commands, args)

@@ -1,0 +1,23 @@
+"""The flags that several subcommands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from tyro.conf import arg
+
+Config = Annotated[
+    Literal["default", "paper", "normalised", "paced", "view"] | None,
+    arg(help="The method. All but the default are from the paper. A gallery keeps its own."),
+]
+Detector = Annotated[
+    str | None,
+    arg(metavar="NAME|FILE", help="auto, yunet, viola-jones, a YuNet file, or none for objects."),
+]
+Features = Annotated[
+    Literal["gradients", "colour", "wavelet"] | None,
+    arg(help="What describes a strip: gradients for heads by default, else colour."),
+]
+Norm = Annotated[float, arg(help="The norm of the difference between two strips.")]
+Band = Annotated[int | None, arg(help="How many strips an alignment may stray from even pace.")]
+Json = Annotated[bool, arg(help="Print the result as JSON.")]
+Out = Annotated[Path, arg(aliases=["-o"], help="Where to write.")]

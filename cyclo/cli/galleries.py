@@ -1,0 +1,116 @@
+"""The subcommands that work on a gallery."""
+
+import logging
+from json import dumps
+from pathlib import Path
+from typing import Any
+
+from cyclo.cli import flags
+from jaxtoon.console import describe
+from jaxtoon.errors import InputError
+
+
+def enroll(
+    gallery: Path,
+    name: str,
+    clips: list[Path],
+    /,
+    config: flags.Config = None,
+    detector: flags.Detector = None,
+    features: flags.Features = None,
+) -> None:
+    """Add clips of a person to a gallery. Example: cyclo enroll people.db Ada turn.mp4
+
+    Args:
+        gallery: The gallery's file; made if it is missing.
+        name: Who the clips show.
+        clips: Videos, or folders of frames, of the head turning.
+    """
+    from cyclo.workflows import recognition
+    from cyclo.workflows.methods import Options
+
+    new = recognition.enroll(gallery, name, clips, options=Options(config, detector, features))
+    again = f"; {len(clips) - new} already there" if new < len(clips) else ""
+    print(f"{name}: {_count(new)} enrolled{again}")
+
+
+def identify(
+    gallery: Path,
+    clips: list[Path],
+    /,
+    top: int = 5,
+    threshold: float | None = None,
+    config: flags.Config = None,
+    detector: flags.Detector = None,
+    features: flags.Features = None,
+    norm: flags.Norm = 1,
+    band: flags.Band = None,
+    json: flags.Json = False,
+) -> None:
+    """Say who is in each clip, or "unknown". Example: cyclo identify people.db visitor.mp4
+
+    Args:
+        gallery: A gallery that `cyclo enroll` made.
+        clips: Videos, or folders of frames, of a head turning.
+        top: How many of the nearest people to list.
+        threshold: The distance from which nobody is named; lower is stricter.
+    """
+    from cyclo.workflows import recognition
+    from cyclo.workflows.methods import Options
+
+    options = Options(config, detector, features, norm, band)
+    answers: list[dict[str, Any]] = []
+    with recognition.identifier(gallery, top=top, threshold=threshold, options=options) as who:
+        for clip in clips:
+            try:
+                name, matches = who(clip)
+            except (InputError, OSError) as error:
+                logging.getLogger(__name__).error("%s", describe(error))
+                answers.append(
+                    {"clip": str(clip), "name": None, "matches": [], "error": describe(error)}
+                )
+                continue
+            answers.append(
+                {"clip": str(clip), "name": name, "matches": [m._asdict() for m in matches]}
+            )
+            if not json:
+                print(f"{clip}: {'unknown' if name is None else name}")
+                print(*(f"  {match.distance:.3f}  {match.name}" for match in matches), sep="\n")
+    if json:
+        print(dumps(answers))
+    if not clips or any("error" in answer for answer in answers):
+        raise SystemExit(1)
+
+
+def list_people(gallery: Path, /, json: flags.Json = False) -> None:
+    """List who is enrolled. Example: cyclo list people.db
+
+    Args:
+        gallery: A gallery that `cyclo enroll` made.
+    """
+    from cyclo.io import store
+
+    people = store.people(gallery)
+    if json:
+        print(dumps([{"name": name, "clips": clips} for name, clips in people.items()]))
+        return
+    for name, clips in people.items():
+        print(f"{name}: {_count(clips)}")
+
+
+def remove(gallery: Path, name: str, /) -> None:
+    """Erase a person from a gallery. Example: cyclo remove people.db Ada
+
+    Args:
+        gallery: A gallery that `cyclo enroll` made.
+        name: Who to erase.
+    """
+    from cyclo.io import store
+
+    if not (erased := store.remove(gallery, name)):
+        raise InputError(f"{gallery}: nobody is enrolled as {name!r}")
+    print(f"{name}: {_count(erased)} erased")
+
+
+def _count(clips: int) -> str:
+    return f"{clips} clip{'' if clips == 1 else 's'}"

@@ -1,0 +1,116 @@
+"""The subcommands that make pictures and reports."""
+
+import logging
+from dataclasses import dataclass
+from json import dumps
+from pathlib import Path
+from typing import Annotated
+
+from tyro.conf import arg
+
+from cyclo.cli import flags
+
+
+def demo(out: flags.Out = Path("cyclo-demo")) -> None:
+    """Enrol four rendered heads and identify one of them. Example: cyclo demo -o demo"""
+    from cyclo.workflows.demo import SECRET, run_demo
+
+    name, matches = run_demo(out)
+    print(f"The probe is {SECRET}, turning the other way with a pause. Identified as: {name}")
+    print(*(f"  {match.distance:.3f}  {match.name}" for match in matches), sep="\n")
+    print(f"The clips, their cyclographs and alignment.png are in {out}")
+
+
+def make(
+    clip: Path,
+    /,
+    out: flags.Out,
+    slices: Path | None = None,
+    config: flags.Config = None,
+    detector: flags.Detector = None,
+) -> None:
+    """Unroll a turning head into one picture. Example: cyclo make turn.mp4 -o unrolled.png
+
+    Args:
+        clip: A video, or a folder of frames.
+        slices: A folder for the x-t and y-t slices of the paper's volume.
+    """
+    from cyclo.workflows.methods import Options
+    from cyclo.workflows.pictures import make_cyclograph
+
+    make_cyclograph(clip, out, slices=slices, options=Options(config, detector))
+
+
+def align(
+    first: Path,
+    second: Path,
+    /,
+    out: flags.Out,
+    config: flags.Config = None,
+    detector: flags.Detector = None,
+    features: flags.Features = None,
+    norm: flags.Norm = 1,
+    band: flags.Band = None,
+) -> None:
+    """Draw two clips aligned; print their distance. Example: cyclo align a.mp4 b.mp4 -o ab.png
+
+    Args:
+        first: A video, or a folder of frames.
+        second: Another.
+    """
+    from cyclo.workflows.methods import Options
+    from cyclo.workflows.pictures import draw_alignment
+
+    options = Options(config, detector, features, norm, band)
+    print(f"{draw_alignment(first, second, out, options=options):.3f}")
+
+
+@dataclass(frozen=True)
+class Study:
+    """What to compare.
+
+    Args:
+        enrolled: A pattern for the clips that form the gallery; else each person's first does.
+        probes: A pattern for the clips that are identified against that gallery.
+    """
+
+    out: flags.Out = Path("cyclo-report.html")
+    enrolled: str | None = None
+    probes: str = "*"
+    config: flags.Config = None
+    detector: flags.Detector = None
+    features: flags.Features = None
+    norm: flags.Norm = 1
+    band: flags.Band = None
+    json: flags.Json = False
+
+
+def evaluate(data: Path, /, study: Annotated[Study, arg(name="")]) -> None:
+    """Compare the methods and write a page. Example: cyclo evaluate people -o report.html
+
+    Args:
+        data: A folder laid out as PERSON/CLIP.
+    """
+    evaluate_data(data, study)
+
+
+def evaluate_data(data: Path, study: Annotated[Study, arg(name="")]) -> None:
+    """Compare the recognition methods. Example: python evaluate.py cyclo --data people
+
+    Args:
+        data: A folder laid out as PERSON/CLIP.
+    """
+    from cyclo.workflows import evaluation, report
+    from cyclo.workflows.methods import Options
+
+    options = Options(study.config, study.detector, study.features, study.norm, study.band)
+    found = evaluation.evaluate(data, enrolled=study.enrolled, probes=study.probes, options=options)
+    report.write_report(study.out, found)
+    logging.getLogger(__name__).info("wrote %s", study.out)
+    summary = evaluation.summarise(found)
+    print(dumps(summary) if study.json else _columns(report.table_of(summary)))
+
+
+def _columns(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,66 @@
+"""Strip features: each turns a volume of views into one vector for each view."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+from jaxtyping import Float, Shaped
+
+from cyclo.core.volumes import middle_slice
+
+_LUMA = (0.299, 0.587, 0.114)
+_ORIENTATIONS = 8
+_WAVELET_LEVELS = 3
+
+
+def colour_strips(volume: Shaped[Array, "t h w c"]) -> Shaped[Array, "t features"]:
+    """The paper's feature: the pixels of each view's middle column."""
+    return middle_slice(volume).swapaxes(0, 1).reshape(len(volume), -1)
+
+
+def wavelet_strips(volume: Shaped[Array, "t h w c"]) -> Float[Array, "t features"]:
+    """The orthonormal Haar transform of each middle column, coarsest coefficients first."""
+    smooth = middle_slice(volume).swapaxes(0, 1).astype(jnp.float32)
+    details: list[Array] = []
+    for _ in range(_WAVELET_LEVELS):
+        upper, lower = smooth[:, 0::2], smooth[:, 1::2]
+        smooth, details = (upper + lower) / 2**0.5, [(upper - lower) / 2**0.5, *details]
+    return jnp.concatenate([smooth, *details], axis=1).reshape(len(volume), -1)
+
+
+def gradient_strips(volume: Shaped[Array, "t h w 3"]) -> Float[Array, "t features"]:
+    """Histograms of edge orientation on a 16 x 16 grid over each view.
+
+    An edge counts the same whichever side is the darker, so the backdrop's shade is of no account.
+    """
+    return orientation_histograms(volume, cells=16, signed=False).reshape(len(volume), -1)
+
+
+def orientation_histograms(
+    images: Shaped[ArrayLike, "*batch side side 3"], *, cells: int, signed: bool
+) -> Float[Array, "*batch cells cells 8"]:
+    """Each cell's share of edges in 8 directions, which exposure and contrast leave unchanged."""
+    grey = jnp.sum(jnp.asarray(images, jnp.float32) * jnp.array(_LUMA), axis=-1)
+    down, right = jnp.gradient(grey, axis=(-2, -1))
+    length = jnp.sqrt(down**2 + right**2 + 1e-6)
+    if not signed:  # doubling the angle makes opposite gradients one
+        down, right = 2 * down * right / length, (right**2 - down**2) / length
+    # The barrier keeps XLA from working these out again for every direction.
+    down, right, length = lax.optimization_barrier(
+        jnp.stack([down, right, length]) * lax.rsqrt(length)
+    )[..., None, :, :]
+    directions = np.linspace(0, 2 * np.pi, _ORIENTATIONS, endpoint=False)[:, None, None]
+    along = right * np.cos(directions) + down * np.sin(directions)
+    votes = jax.nn.relu(along - length * np.cos(2 * np.pi / _ORIENTATIONS))
+    pool = _pooling(grey.shape[-1], cells)
+    pooled = jnp.einsum("iy,jx,...oyx->...ijo", pool, pool, votes, precision=lax.Precision.HIGHEST)
+    energy = pooled.sum(axis=-1, keepdims=True)
+    return pooled / (energy + 0.1 * energy.mean(axis=(-3, -2), keepdims=True) + 1e-6)
+
+
+def _pooling(pixels: int, cells: int) -> Float[np.ndarray, "cells pixels"]:
+    """Overlapping triangular windows, one for each cell."""
+    places = (np.arange(pixels) + 0.5) * cells / pixels - 0.5
+    windows = np.maximum(0, 1 - np.abs(places - np.arange(cells)[:, None]))
+    return windows / windows.sum(axis=1, keepdims=True)

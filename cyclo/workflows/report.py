@@ -1,0 +1,104 @@
+"""An evaluation as one HTML page."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from cyclo.core.metrics import named_rates
+from cyclo.workflows.evaluation import Evaluation, Trial, summarise
+from jaxtoon.media import page
+from jaxtoon.media.photos import resize
+
+_HEIGHT, _NARROWEST, _WIDEST = 120, 90, 240  # pixels, of a cyclograph
+_HARDEST, _MOST_PEOPLE = 8, 40
+_COLUMNS = ("Method", "Detector", "Features", "All pairs: top 1", "top 2", "Gallery: top 1")
+
+
+def table_of(summary: dict[str, Any]) -> list[list[str]]:
+    """The main figures as text, under a header."""
+    rows = [[*_COLUMNS, "named", "strangers named", "Unread"]]
+    for name, found in summary["methods"].items():
+        shares = [*found["precision"][:2], found["top1"], found["named"], found["strangers_named"]]
+        cells = ["-" if share is None else f"{share:.1%}" for share in shares]
+        rows.append([name, found["detector"], found["features"], *cells, str(len(found["unread"]))])
+    return rows
+
+
+def write_report(path: Path, evaluation: Evaluation) -> None:
+    summary = summarise(evaluation)
+    header, *rows = table_of(summary)
+    name, trial = next(iter(evaluation.trials.items()))
+    unread = sorted({clip for found in summary["methods"].values() for clip in found["unread"]})
+    parts = [
+        page.paragraph(
+            "{clips} clips of {people} people. All pairs: precision when each clip queries all "
+            "others. Gallery: {probes} probes against {enrolled} enrolled clips. A probe plays a "
+            "stranger when its own person is taken out of the gallery.".format(**summary)
+        ),
+        page.table(header, rows),
+        *([page.warning(f"Unread, and counted as misses: {', '.join(unread)}")] if unread else []),
+        page.heading("Precision and recall"),
+        page.chart(_curves(summary)),
+        page.heading("Strangers"),
+        page.chart(_trade_off(evaluation, summary), "A dot marks the default threshold."),
+        page.heading(f"Worst mistakes and closest calls: {name}"),
+        page.table(
+            ["Outcome", "Probe", "Own person", "Nearest other"], _hardest(evaluation, trial)
+        ),
+        page.heading(f"Each person's cyclograph: {name}"),
+        page.row(
+            _shown(evaluation, trial, i) for i in np.flatnonzero(evaluation.enrolled)[:_MOST_PEOPLE]
+        ),
+        page.heading("One clip by each method"),
+        page.row(_shown(evaluation, t, 0, f" ({n})") for n, t in evaluation.trials.items()),
+    ]
+    page.write_page(path, "Cyclograph recognition", parts)
+
+
+def _curves(summary: dict[str, Any]) -> Figure:
+    figure = Figure(figsize=(10, 3.4), layout="constrained")
+    for axes, measure in zip(figure.subplots(1, 2), ("precision", "recall"), strict=True):
+        for name, found in summary["methods"].items():
+            axes.plot(range(1, summary["clips"]), found[measure], label=name)
+        axes.set(xlabel="top n", ylabel=measure, ylim=(0, 1.03))
+    axes.legend()
+    return figure
+
+
+def _trade_off(evaluation: Evaluation, summary: dict[str, Any]) -> Figure:
+    figure = Figure(figsize=(6, 3.4), layout="constrained")
+    axes = figure.subplots()
+    for name, trial in evaluation.trials.items():
+        found, figures = evaluation.nearest_enrolled(trial), summary["methods"][name]
+        named, strangers = named_rates(found, np.sort(np.concatenate([*found, [np.inf]])))
+        (line,) = axes.plot(strangers, named, label=name)
+        if figures["threshold"]:
+            axes.plot(figures["strangers_named"], figures["named"], "o", color=line.get_color())
+    axes.set(xlabel="share of strangers named", ylabel="share named rightly", ylim=(0, 1.03))
+    axes.legend()
+    return figure
+
+
+def _hardest(evaluation: Evaluation, trial: Trial) -> Iterator[list[str | page.Html]]:
+    """The probes whose own person has the least lead, beside both rivals."""
+    own, other = (
+        np.where(mask & evaluation.enrolled, trial.distances, np.inf)
+        for mask in (evaluation.same, ~evaluation.same)
+    )
+    ranked = np.isfinite(own.min(axis=1) + other.min(axis=1)) & evaluation.probes
+    probes = sorted(np.flatnonzero(ranked), key=lambda i: other[i].min() - own[i].min())
+    for probe in probes[:_HARDEST]:
+        rivals = [(row.argmin(), f": {row.min():.4g}") for row in (own[probe], other[probe])]
+        outcome = "right" if own[probe].min() < other[probe].min() else "wrong"
+        yield [outcome, *(_shown(evaluation, trial, *shown) for shown in [(probe, ""), *rivals])]
+
+
+def _shown(evaluation: Evaluation, trial: Trial, index: int, note: str = "") -> str | page.Html:
+    if index not in trial.pictures:
+        return ""
+    clip, pixels = evaluation.clips[index], trial.pictures[index]
+    width = min(max(pixels.shape[1] * _HEIGHT // len(pixels), _NARROWEST), _WIDEST)
+    return page.picture(resize(pixels, (_HEIGHT, width)), f"{clip.parent.name}/{clip.name}{note}")
