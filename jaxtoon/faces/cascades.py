@@ -1,7 +1,7 @@
 """Viola-Jones, as in the Face Cyclographs paper: faces, a skin filter, then eyes."""
 
 import math
-import threading
+from collections import defaultdict
 from pathlib import Path
 
 import cv2
@@ -18,7 +18,8 @@ _VIEW = 80  # pixels, for a closer look
 _WINDOW = 20  # pixels, of the frontal and profile cascades
 _NEIGHBOURS = 3
 _EYE_SEARCH = 96  # the side at which a face is searched for eyes
-_loaded = threading.local()  # a cascade cannot be shared between threads
+# Loading a cascade is slow, and two threads cannot use one at once.
+_idle: dict[str, list[cv2.CascadeClassifier]] = defaultdict(list)
 
 
 def search(image: Pixels, smallest: float) -> list[Face]:
@@ -102,13 +103,14 @@ def _scan(
     name: str, grey: Pixels, least: int, *, neighbours: int = _NEIGHBOURS, step: float = 1.1
 ) -> list[Face]:
     """One cascade's detections, scored from 0 to 1 by how many windows agree."""
-    if not hasattr(_loaded, name):
+    try:
+        cascade = _idle[name].pop()
+    except IndexError:
         file = Path(cv2.__file__).parent / "data" / f"haarcascade_{name}.xml"
-        setattr(_loaded, name, cv2.CascadeClassifier(str(file)))
-    boxes, votes = getattr(_loaded, name).detectMultiScale2(
-        grey, step, neighbours, minSize=(least, least)
-    )
+        cascade = cv2.CascadeClassifier(str(file))
+    boxes, votes = cascade.detectMultiScale2(grey, step, neighbours, minSize=(least, least))
+    _idle[name].append(cascade)
     return [
-        Face(tuple(box.astype(float).tolist()), float(count / (count + _NEIGHBOURS)))
+        Face(tuple(np.asarray(box, float).tolist()), float(count / (count + _NEIGHBOURS)))
         for box, count in zip(boxes, votes, strict=True)
     ]

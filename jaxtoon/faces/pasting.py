@@ -21,7 +21,9 @@ _CELLS, _FADE_CELLS = 31, 5  # a field fades over 5 cells for every 31 that it h
 _SPAN = (_CELLS + 2 * _FADE_CELLS) / _CELLS  # a feathered field's side, over its crop's
 _HEAD_RADIUS = 0.3  # as a share of the crop's side
 _REFINEMENT = 9  # OpenCV reads at 1/32 of a cell, so cells are split first
-_BICUBIC_UP_TO = 1200  # pixels of crop side; above it no lens resolves single pixels of a face
+# Bicubic reading keeps detail as fine as one pixel, at four times the cost. A large face in a
+# picture of many megapixels has none.
+_LARGE_CROP, _LARGE_PICTURE = 700, 5_000_000
 
 
 def feather(field: Field, crop: Crop, neighbours: Sequence[Crop] = ()) -> Field:
@@ -51,7 +53,8 @@ def paste(pixels: Pixels, crop: Crop, feathered: Field) -> None:
     if region.size:
         local = crop._replace(x=crop.x - columns.start, y=crop.y - rows.start)
         offsets = pixel_offsets(feathered, local, region.shape[:2])
-        method = cv2.INTER_CUBIC if crop.side < _BICUBIC_UP_TO else cv2.INTER_LINEAR
+        soft = crop.side > _LARGE_CROP and math.prod(pixels.shape[:2]) > _LARGE_PICTURE
+        method = cv2.INTER_LINEAR if soft else cv2.INTER_CUBIC
         has_alpha = region.shape[2] % 2 == 0
         region[:] = (_remap_with_alpha if has_alpha else _remap)(region, offsets, method)
 

@@ -4,11 +4,13 @@ import importlib.util
 import io
 import threading
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -183,12 +185,15 @@ def _decode(image: Image.Image, path: Path) -> Photo:
     if image.mode == "CMYK":
         return Photo(np.array(_cmyk_to_srgb(image, profile)))
     if image.format in ("JPEG", "MPO") and image.mode == "RGB":
-        # OpenCV decodes straight into an array, which saves a third of the time.
-        flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
-        return Photo(_decode_with_opencv(path, flags), profile)
+        # Decoding straight into an array saves 40% of the time. Irregular files go on to Pillow.
+        with suppress(ValueError):
+            return Photo(simplejpeg.decode_jpeg(path.read_bytes()), profile)
     if _has_deep_colour(image):
         image.load()
-        return Photo(_swap_red_and_blue(_decode_with_opencv(path, cv2.IMREAD_UNCHANGED)), profile)
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        if pixels is None:
+            raise EOFError("its pixels end early")
+        return Photo(_swap_red_and_blue(pixels), profile)
     if image.mode == "F" or image.mode.startswith("I"):
         levels = np.rint(np.asarray(image) * (65535.0 if image.mode == "F" else 1))
         return Photo(np.atleast_3d(levels.clip(0, 65535).astype(np.uint16)), profile)
@@ -201,13 +206,6 @@ def _has_deep_colour(image: Any) -> bool:
     """Whether these are 16-bit colour samples, which Pillow would cut to 8."""
     stored = str(image.tile[0].args) if image.format in ("PNG", "TIFF") else ""
     return image.mode in ("RGB", "RGBA") and ";16" in stored
-
-
-def _decode_with_opencv(path: Path, flags: int) -> Pixels:
-    pixels = cv2.imdecode(np.fromfile(path, np.uint8), flags)
-    if pixels is None:
-        raise EOFError("its pixels end early")
-    return pixels
 
 
 def _cmyk_to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image | None:
