@@ -16,8 +16,8 @@ from cyclo.io.turntable import track_object
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, Detector, cut
 
-FILMED_SIZE, POSED_SIZE = 128, 96  # pixels, of a view
-_NO_TURN, _SLIGHT_TURN = 12, 25  # degrees
+_FILMED_SIZE, _MATCHED_SIZE, _DRAWN_SIZE = 128, 96, 256  # pixels, of a view
+_LEAST_TO_MATCH, _LEAST_TO_DRAW, _SLIGHT_TURN = 12, 4, 25  # degrees
 _SPACING = 3  # degrees between the views that a posed turn keeps
 _MOST_DEGREES = 720
 _HEAD_RADIUS = 0.4  # face heights
@@ -52,24 +52,25 @@ def read_filmed(clip: Path, detector: Detector | None) -> Filmed:
     else:
         track = track_subject(clip, detector, functools.partial(detect_near, detector))
     eyes = [sighting.eyes for sighting in track.values() if sighting.eyes is not None]
-    volume = _cut_views(clip, steady_crops(track), FILMED_SIZE)
+    volume = _cut_views(clip, steady_crops(track), _FILMED_SIZE)
     return Filmed(volume, float(np.median(eyes or _EYES)), clip)
 
 
 def read_posed(
-    clip: Path, detector: Detector | None, layers: Layers, *, size: int = POSED_SIZE
+    clip: Path, detector: Detector | None, layers: Layers, *, to_draw: bool = False
 ) -> Posed:
-    """Without a detector, the subject is whatever moves."""
+    """Without a detector, the subject is whatever moves. A picture makes do with less of a turn."""
     if detector is None:
         track, radius = track_object(clip)
     else:
         track = track_subject(clip, detector, functools.partial(settle, layers))
         radius = _HEAD_RADIUS
-    _check_turn(clip, track)
+    _check_turn(clip, track, _LEAST_TO_DRAW if to_draw else _LEAST_TO_MATCH)
     frames, crops = _spaced_frames(track), steady_crops(track)
     wide = {index: crops[index]._replace(side=crops[index].side * CONTEXT) for index in frames}
     angles = np.array([track[index].yaw for index in frames])
-    return Posed(_cut_views(clip, wide, size), angles, radius / CONTEXT, detector is not None)
+    volume = _cut_views(clip, wide, _DRAWN_SIZE if to_draw else _MATCHED_SIZE)
+    return Posed(volume, angles, radius / CONTEXT, detector is not None)
 
 
 def completed(turn: Posed | Filmed) -> Posed | Filmed:
@@ -93,14 +94,14 @@ def completed(turn: Posed | Filmed) -> Posed | Filmed:
     return turn._replace(volume=np.concatenate([turn.volume, views])[order], angles=angles[order])
 
 
-def _check_turn(clip: Path, track: Track) -> None:
+def _check_turn(clip: Path, track: Track, least: float) -> None:
     angles = [sighting.yaw for sighting in track.values()]
     # In a long clip, a few stray readings are no turn.
     low, high = np.quantile(angles, (0.01, 0.99), method="nearest")
-    if high - low < _NO_TURN:
+    if high - low < least:
         raise InputError(f"{clip}: no turn; film the subject turning from one side to the other")
     if high - low < _SLIGHT_TURN:
-        message = "%s: hardly any turn (%.0f degrees); a wider one is more reliable"
+        message = "%s: little or no turn (%.0f degrees); a wider one is more reliable"
         logging.getLogger(__name__).info(message, clip, high - low)
 
 

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from cyclo.core.heads import FACE, MIRRORED, UNITS, WINDOW
 from cyclo.io.heads import nudge, window
 from jaxtoon.errors import InputError
-from jaxtoon.faces import Crop, Detector, Face, crop_of, cut
+from jaxtoon.faces import Crop, Detector, Face, cut
 from jaxtoon.faces.crops import shrink
+from jaxtoon.faces.roll import measure_roll
 from jaxtoon.media.photos import Pixels, read_photo
 from jaxtoon.media.videos import list_folder, read_frames
 
@@ -22,6 +23,7 @@ from jaxtoon.media.videos import list_folder, read_frames
 _ROLL_PER_TILT, _DROP_PER_TILT = -0.6, 0.06
 # How far right of its box's centre YuNet puts the nose, in face heights, at each yaw.
 _NOSE_OFFSETS, _NOSE_YAWS = (-0.32, -0.25, 0, 0.25, 0.32), (-65, -40, 0, 40, 65)
+_WARPED_TURNS = (-45, -30, -15, 15, 30, 45)
 _MISS = np.array([0.12, 0.1, 0.16, 0.22])  # spread of a rough crop: offsets, log scale, roll
 
 
@@ -51,16 +53,18 @@ def sweep_heads(person: Path, detector: Detector) -> list[Head]:
     return heads
 
 
-def portrait_head(photo: Path, detector: Detector) -> Head:
-    """A portrait, labelled by YuNet's box and landmarks."""
+def portrait_heads(photo: Path, detector: Detector) -> list[Head]:
+    """A portrait, labelled by YuNet's box and landmarks, then copies warped to look aside."""
     pixels = read_photo(photo)
     pixels = shrink(pixels, min(pixels.shape[:2]) / 256)
     face = _largest_face(photo, pixels, detector)
     assert face.landmarks is not None
-    roll, (right, down) = crop_of(face).roll, face.landmarks[2] - face.centre
+    roll = measure_roll(pixels, Crop(*face.centre, face.size))
+    right, down = face.landmarks[2] - face.centre
     nose = (right * math.cos(roll) + down * math.sin(roll)) / face.size
     yaw = float(np.interp(nose, _NOSE_OFFSETS, _NOSE_YAWS))
-    return Head(pixels, Crop(*face.centre, face.size, roll), yaw)
+    head = Head(pixels, Crop(*face.centre, face.size, roll), yaw)
+    return [head, head, *(_turned(head, degrees) for degrees in _WARPED_TURNS)]
 
 
 def example(random: Generator, head: Head, clutter: Pixels) -> tuple[Pixels, NDArray[np.float64]]:
@@ -69,6 +73,8 @@ def example(random: Generator, head: Head, clutter: Pixels) -> tuple[Pixels, NDA
     if head.backdrop is not None and random.random() < 0.5:
         scene = cv2.resize(_scrap(random, clutter), pixels.shape[1::-1])
         pixels = cv2.copyTo(scene, head.backdrop.view(np.uint8), pixels.copy())  # type: ignore[assignment]
+    if head.backdrop is not None and random.random() < 0.35:
+        pixels = _long_hair(random, pixels, head)
     is_head = random.random() < 0.8
     step = random.normal(0, _MISS * random.choice([0.3, 0.6, 1.2])) if is_head else _far(random)
     start = head.crop._replace(
@@ -92,6 +98,35 @@ def _largest_face(source: Path, pixels: Pixels, detector: Detector) -> Face:
     if not faces:
         raise InputError(f"{source}: no face found")
     return max(faces, key=lambda face: face.size)
+
+
+def _turned(head: Head, degrees: float) -> Head:
+    """Slide a face round an ellipsoid with a nose. The hair stays where it is."""
+    side, turn = 64, math.radians(degrees)
+    y, x = (np.indices((3 * side, 3 * side)) + 0.5) / side - 1.5  # in face heights
+    radius = 0.42 * np.sqrt(np.maximum(1 - (y / 0.68) ** 4, 1e-6))
+    nose = 0.09 * np.exp(-(((x - 0.5 * math.sin(turn)) / 0.1) ** 2) - ((y - 0.08) / 0.14) ** 2)
+    around = np.arcsin(np.clip((x - nose * math.sin(turn)) / radius, -1, 1)) - turn
+    source = np.where(np.abs(x) < radius, radius * np.sin(around.clip(-np.pi / 2, np.pi / 2)), x)
+    level = cut(head.pixels, head.crop._replace(side=3 * head.crop.side), 3 * side)
+    places = (np.dstack([source, y]).astype(np.float32) + 1.5) * side - 0.5
+    pixels = cv2.remap(level, places, np.empty(0), cv2.INTER_LINEAR)
+    middle = (3 * side - 1) / 2
+    return Head(pixels, Crop(middle + 0.12 * side * math.sin(turn), middle, side), head.yaw + degrees)
+
+
+def _long_hair(random: Generator, pixels: Pixels, head: Head) -> Pixels:
+    """Draw straight hair round a face, over its ears and down to the shoulders."""
+    (x, y, side, roll), ahead = head.crop, math.sin(math.radians(head.yaw))
+    mask = np.zeros(pixels.shape[:2], np.uint8)
+    outer = (x - 0.4 * ahead * side, y + 0.25 * side), (random.uniform(0.9, 1.2) * side, 2 * side)
+    width = random.uniform(0.6, 0.8) + 0.5 * abs(ahead)
+    inner = (x + 0.33 * ahead * side, y + 0.2 * side), (width * side, 1.35 * side)
+    for oval, cover in ((outer, 1), (inner, 0)):
+        cv2.ellipse(mask, (*oval, math.degrees(roll)), (cover,), -1)
+    strands = random.exponential(35) * random.uniform(0.7, 1.3, (4, 48, 1)).repeat(3, axis=2)
+    hair = cv2.resize(strands.clip(0, 255).astype(np.uint8), mask.shape[::-1])
+    return np.asarray(cv2.copyTo(hair, mask, pixels.copy()), np.uint8)
 
 
 def _far(random: Generator) -> NDArray[np.float64]:

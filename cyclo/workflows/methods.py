@@ -83,9 +83,9 @@ def settings_of(method: Method) -> dict[str, str]:
     }
 
 
-def read_turn(clip: Path, method: Method) -> Posed | Filmed:
+def read_turn(clip: Path, method: Method, *, to_draw: bool = False) -> Posed | Filmed:
     if method.config == "default":
-        return read_posed(clip, method.detector, load_heads(method.model).layers)
+        return read_posed(clip, method.detector, load_heads(method.model).layers, to_draw=to_draw)
     return read_filmed(clip, method.detector)
 
 

@@ -8,8 +8,7 @@ import numpy as np
 
 import cyclo
 from cyclo.core.volumes import middle_slice, unroll, xt_slice, yt_slice
-from cyclo.io.heads import load_heads
-from cyclo.io.turns import Filmed, Posed, read_filmed, read_posed
+from cyclo.io.turns import Filmed, Posed, read_filmed
 from cyclo.workflows.methods import (
     Method,
     Options,
@@ -23,7 +22,6 @@ from cyclo.workflows.methods import (
 from jaxtoon.errors import InputError
 from jaxtoon.media.photos import Pixels, output_format, write_photo
 
-_HEIGHT = 256  # pixels, of a cyclograph made from a posed turn
 _BEYOND = 35  # degrees that the end views add on either side
 _BLOCK = 64  # views and columns come in blocks, so that new lengths reuse compiled code
 _HEAD_SETBACK = 0.09  # from the centre of a face back to the axis of the neck, in views
@@ -38,7 +36,7 @@ def make_cyclograph(
     """Save the clip's cyclograph, and in the folder `slices` its x-t and y-t slices."""
     clip, method = Path(clip), choose_method(options)
     check_output(Path(out), clip)
-    turn = _read_large(clip, method)
+    turn = read_turn(clip, method, to_draw=True)
     pictures = {Path(out): picture_of(turn, method)}
     if slices:
         filmed = turn if isinstance(turn, Filmed) else read_filmed(clip, method.detector)
@@ -56,8 +54,8 @@ def draw_alignment(
     """Save two cyclographs with lines between their matched strips; returns their distance."""
     clips, method = (Path(first), Path(second)), choose_method(options)
     check_output(Path(out), *clips)
-    turns = [read_turn(clip, method) for clip in clips]
-    upper, lower = (strips_of(turn, method) for turn in turns)
+    upper, lower = (strips_of(read_turn(clip, method), method) for clip in clips)
+    turns = [read_turn(clip, method, to_draw=True) for clip in clips]
     alignment = cyclo.align(upper, lower, **matching_of(method))
     places = (np.asarray(alignment.path) + 0.5) / (len(upper), len(lower))
     write_photo(out, _linked([picture_of(turn, method, beyond=0) for turn in turns], places))
@@ -86,12 +84,6 @@ def check_output(out: Path, *clips: Path) -> None:
     output_format(out)
     if out.exists() and any(clip.exists() and out.samefile(clip) for clip in clips):
         raise InputError(f"{out}: the output would replace its input")
-
-
-def _read_large(clip: Path, method: Method) -> Posed | Filmed:
-    if method.config != "default":
-        return read_turn(clip, method)
-    return read_posed(clip, method.detector, load_heads(method.model).layers, size=_HEIGHT)
 
 
 def _linked(pictures: list[Pixels], places: np.ndarray) -> Pixels:

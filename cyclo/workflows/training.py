@@ -15,7 +15,7 @@ from cyclo.core.features import gradient_strips
 from cyclo.core.heads import WIDTHS, HeadModel, Layers, apply_layers, window_features
 from cyclo.core.whitening import Whitening, fit_whitening
 from cyclo.io.heads import save_heads, settle
-from cyclo.workflows.examples import Head, example, face_view, portrait_head, sweep_heads
+from cyclo.workflows.examples import Head, example, face_view, portrait_heads, sweep_heads
 from jaxtoon.console import progress
 from jaxtoon.errors import InputError
 from jaxtoon.faces import load_detector
@@ -24,18 +24,18 @@ from jaxtoon.media.videos import list_folder
 
 _BATCH = 256
 _DROPPED = 0.1  # share of the cells, in each example
-_PORTRAIT_REPEATS = 6  # makes 90 portraits count for about as much as four people's sweeps
 _RANK = 256
 
 
 def train_heads(people: Sequence[Path], portraits: Path, out: Path, *, steps: int = 6000) -> None:
     """Learn from folders of Pointing'04 people and a folder of portraits, labelled by YuNet."""
     detector, random = load_detector("yunet"), np.random.default_rng(0)
-    photos = [portrait_head(file, detector) for file in list_folder(portraits) if is_photo(file)]
+    files = [file for file in list_folder(portraits) if is_photo(file)]
+    photos = [head for file in files for head in portrait_heads(file, detector)]
     if not photos:
         raise InputError(f"{portraits}: holds no portraits")
     swept = [head for person in people for head in sweep_heads(person, detector)]
-    heads = swept + photos * _PORTRAIT_REPEATS
+    heads = swept + photos
     features, answers = _examples(random, heads, photos, batches=1 + steps // 10)
     layers = _learn_layers(jax.random.key(0), features, answers, steps=steps)
     save_heads(HeadModel(layers, _learn_whitening(random, heads, layers)), out)

@@ -5,8 +5,9 @@ look at the face box of the 32x32 field. Fields of other sizes are resized to th
 """
 
 import chex
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
 from jaxtoon.core.fields import mirror_field, resize_field
 
@@ -28,15 +29,22 @@ def agreement(fields: Float[Array, "n h w 2"], artist: Float[Array, "n i j 2"]) 
 
 
 def specificity(
-    fields: Float[Array, "n h w 2"], artist: Float[Array, "n i j 2"]
+    fields: Float[Array, "n h w 2"],
+    artist: Float[Array, "n i j 2"],
+    *,
+    groups: Int[Array, " n"] | None = None,
 ) -> Float[Array, ""]:
     """Agreement, less the mean cosine with the other faces' artist fields.
 
-    One warp for everybody scores 0. It takes two faces or more; one gives NaN.
+    One warp for everybody scores 0. With `groups`, numbered from 0, the others are those of a
+    face's own group. A face without others is left out; if all are, the answer is NaN.
     """
-    theirs = _directions(artist)
-    others = (jnp.sum(theirs, axis=0) - theirs) / (len(theirs) - 1)
-    return agreement(fields, artist) - jnp.mean(jnp.sum(_directions(fields) * others, axis=-1))
+    ours, theirs = _directions(fields), _directions(artist)
+    groups = jnp.zeros(len(ours), int) if groups is None else groups
+    totals = jax.ops.segment_sum(theirs, groups, len(ours))[groups]
+    peers = jnp.bincount(groups, length=len(ours))[groups] - 1
+    others = (totals - theirs) / jnp.maximum(peers, 1)[:, None]
+    return jnp.mean(jnp.sum(ours * (theirs - others), axis=-1), where=peers > 0)
 
 
 def magnitude(fields: Float[Array, "n h w 2"], artist: Float[Array, "n i j 2"]) -> Float[Array, ""]:

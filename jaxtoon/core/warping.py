@@ -40,15 +40,12 @@ def sample(
 ) -> Float[Array, "*points c"]:
     """Read an image bilinearly at pixel positions, which are clamped to its border."""
     height, width, channels = image.shape
-    pixels = image.reshape(-1, channels)
+    pixels, dtype = image.reshape(-1, channels), jnp.promote_types(image.dtype, jnp.float32)
     left, right, across = _neighbours(x, width)
     top, bottom, down = _neighbours(y, height)
 
     def along(row: Array) -> Array:
-        a, b = (
-            pixels.at[row * width + column].get(mode="clip").astype(jnp.float32)
-            for column in (left, right)
-        )
+        a, b = (pixels.at[row * width + at].get(mode="clip").astype(dtype) for at in (left, right))
         return a + (b - a) * across
 
     upper, lower = along(top), along(bottom)

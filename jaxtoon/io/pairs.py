@@ -21,7 +21,7 @@ from jaxtoon.model.fitting import fit_field
 
 Crops = UInt8[np.ndarray, "2 256 256 3"]  # the photo's, then the caricature's
 
-_CENTRAL_SHARE = 700 / 1024
+_USUAL_SHARES = (700 / 1024, 1)  # of a picture's side: the authors' crop, and a ready one
 _BATCH = 5
 
 
@@ -52,29 +52,32 @@ def find_pairs(photos: Path, caricatures: Path) -> dict[str, tuple[Path, Path]]:
 def read_pair(
     photo: Path,
     caricature: Path,
-    detector: Callable[[], Detector],
+    detector: Callable[[], Detector] | None,
     *,
     field: Float[np.ndarray, "h w 2"] | None = None,
 ) -> Crops:
     """The same square of both pictures, as the network sees faces.
 
-    It is the authors' central crop if a given field turns one picture into the other there.
-    Otherwise 256x256 pictures are ready crops, and others are cut around the photo's largest
-    face, or centrally if a face lies about where the authors' do. `detector` loads on demand.
+    It is the authors' central crop, or the whole picture, if a given field turns one picture into
+    the other there, or if a face lies about where it would in that crop. Otherwise it is cut
+    around the photo's largest face. `detector` loads on demand; without it, or at 256x256, the
+    pictures are ready crops.
     """
     pictures = _same_size(photo, caricature)
-    central = np.stack([_central(picture) for picture in pictures])
-    if field is not None and _explains(field, central):
-        return central
-    if pictures[0].shape[:2] == (CROP_SIZE, CROP_SIZE):
-        return np.stack(pictures)
+    for share in _USUAL_SHARES:
+        if field is not None and _explains(field, crops := _central(pictures, share)):
+            return crops
+    if detector is None or pictures[0].shape[:2] == (CROP_SIZE, CROP_SIZE):
+        return np.stack([_resized(picture, CROP_SIZE, CROP_SIZE) for picture in pictures])
     faces = detector()(pictures[0], smallest=max(24, min(pictures[0].shape[:2]) / 16))
-    crops = [crop_of(face) for face in faces]
-    if not crops:
+    if not faces:
         logging.getLogger(__name__).warning("%s: no face found, so the centre is used", photo)
-    if not crops or any(_is_central(crop, pictures[0]) for crop in crops):
-        return central
-    largest = max(crops, key=lambda crop: crop.side)
+        return _central(pictures, _USUAL_SHARES[0])
+    found = [crop_of(face) for face in faces]
+    for share in _USUAL_SHARES:
+        if any(_is_central(crop, pictures[0], share) for crop in found):
+            return _central(pictures, share)
+    largest = max(found, key=lambda crop: crop.side)
     return np.stack([cut(picture, largest) for picture in pictures])
 
 
@@ -107,23 +110,23 @@ def _same_size(photo: Path, caricature: Path) -> tuple[Pixels, Pixels]:
             f"{caricature}: is {its_width}x{its_height} but its photo is {width}x{height}; "
             "a caricature must show the same frame as its photo"
         )
-    return first, _resized(Image.fromarray(second), width, height)
+    return first, _resized(second, width, height)
 
 
-def _central(picture: Pixels) -> Pixels:
-    height, width = picture.shape[:2]
-    side = round(min(height, width) * _CENTRAL_SHARE)
+def _central(pictures: Sequence[Pixels], share: float) -> Crops:
+    height, width = pictures[0].shape[:2]
+    side = round(min(height, width) * share)
     top, left = (height - side) // 2, (width - side) // 2
-    square = Image.fromarray(picture[top : top + side, left : left + side])
-    return _resized(square, CROP_SIZE, CROP_SIZE)
+    squares = (picture[top : top + side, left : left + side] for picture in pictures)
+    return np.stack([_resized(square, CROP_SIZE, CROP_SIZE) for square in squares])
 
 
-def _resized(image: Image.Image, width: int, height: int) -> Pixels:
-    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+def _resized(picture: Pixels, width: int, height: int) -> Pixels:
+    return np.asarray(Image.fromarray(picture).resize((width, height), Image.Resampling.BILINEAR))
 
 
-def _is_central(crop: Crop, picture: Pixels) -> bool:
+def _is_central(crop: Crop, picture: Pixels, share: float) -> bool:
     height, width = picture.shape[:2]
-    side = width * _CENTRAL_SHARE
+    side = width * share
     off_centre = math.hypot(crop.x - width / 2, crop.y - height / 2) / side
     return height == width and off_centre < 0.08 and 0.8 < crop.side / side < 1.25

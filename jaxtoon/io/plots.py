@@ -75,10 +75,12 @@ def flow(field: ArrayLike, component: int) -> Pixels:
     return _pixels(figure)
 
 
-def heat_over(face: Pixels, heat: Float[np.ndarray, "y x"]) -> Pixels:
-    """A map in [0, 1] laid over the face, rising from blue to red as in the paper."""
+def heat_over(face: Pixels, heat: Float[np.ndarray, "y x"], box: Sequence[float]) -> Pixels:
+    """A map in [0, 1] laid over the face, from blue to red as in the paper, and a box's outline."""
     colours = colormaps["jet"](heat, bytes=True)[..., :3]
-    return np.asarray(Image.blend(Image.fromarray(face), Image.fromarray(colours), 0.5))
+    picture = Image.blend(Image.fromarray(face), Image.fromarray(colours), 0.55)
+    ImageDraw.Draw(picture).rectangle([edge * (len(face) - 1) for edge in box], outline="white")
+    return np.asarray(picture)
 
 
 def captioned_row(panels: Sequence[Pixels], captions: Sequence[str]) -> Pixels:

@@ -34,6 +34,8 @@ th { border-bottom: 2px solid #8d939c }
 figure { margin: 0; max-width: 100% }
 figcaption { font-size: .85rem; color: #50555c }
 .row { display: flex; flex-wrap: wrap; gap: 1rem; margin: 1rem 0 }
+.strip { display: flex; gap: .5rem; margin: 1rem 0 }
+.strip > * { flex: 1; min-width: 0 }
 .warning { padding: .6rem .9rem; background: #fff4d6; border-left: 4px solid #d98e04 }
 """
 
@@ -60,6 +62,11 @@ def warning(text: str) -> Html:
 def row(parts: Iterable[str | Html]) -> Html:
     """Parts side by side, wrapping onto further lines."""
     return _element("div", parts, style="row")
+
+
+def strip(parts: Iterable[Html]) -> Html:
+    """Parts side by side on one line, which they share equally."""
+    return _element("div", parts, style="strip")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str | Html]]) -> Html:

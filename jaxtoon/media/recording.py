@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
@@ -74,13 +75,14 @@ def rewrite(
         raise InputError(f"{output}: is the input, which is never overwritten")
     times: deque[tuple[int, int]] = deque()
     with open_video(source) as video, record(output, layout, video.streams.audio) as recorder:
+        aspect, count = video.streams.video[0].sample_aspect_ratio, video.streams.video[0].frames
 
-        def frames() -> Iterator[Frame]:
-            for frame in decode(video, source, recorder.sound):
-                times.append((frame.pts or 0, frame.duration))
-                yield as_displayed(frame, video, converter, exact=True)
+        def show(frame: av.VideoFrame) -> Frame:
+            times.append((frame.pts or 0, frame.duration))
+            return as_displayed(frame, aspect, converter, exact=True)
 
-        for pixels in edit(progress(frames(), source.name, video.streams.video[0].frames or None)):
+        frames = _one_ahead(show, decode(video, source, recorder.sound))
+        for pixels in edit(progress(frames, source.name, count or None)):
             recorder.frame(pixels, *times.popleft())
 
 
@@ -111,11 +113,25 @@ def record(path: Path, layout: Layout, sounds: Sequence[Any] = ()) -> Iterator[R
         raise InputError(f"{path}: could not be written ({error.strerror})") from None
 
 
+def _one_ahead(
+    show: Callable[[av.VideoFrame], Frame], frames: Iterable[av.VideoFrame]
+) -> Iterator[Frame]:
+    """Like `map`, but a thread converts the next frame while this one is used."""
+    with ThreadPoolExecutor(1) as pool:
+        pending: deque[Future[Frame]] = deque()
+        for frame in frames:
+            pending.append(pool.submit(show, frame))
+            if len(pending) > 1:
+                yield pending.popleft().result()
+        yield from (last.result() for last in pending)
+
+
 def _layout_of(source: Path, shape: tuple[int, int] | None) -> Layout:
     """Rotation and colour tags are known only from a decoded frame."""
     with open_video(source) as video:
         stream, frame = video.streams.video[0], next(decode(video, source))
-        height, width = shape or as_displayed(frame, video, VideoReformatter()).pixels.shape[:2]
+        shown = as_displayed(frame, stream.sample_aspect_ratio, VideoReformatter())
+        height, width = shape or shown.pixels.shape[:2]
         rate = stream.guessed_rate or Fraction(FOLDER_RATE)
         layout = Layout(height, width, rate, stream.time_base or 1 / rate)
     if frame.format.is_rgb or frame.format.has_palette:

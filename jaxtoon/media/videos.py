@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,9 +55,9 @@ def read_frames(clip: Path | str) -> Iterator[Frame]:
             yield Frame(read_photo(file), index / FOLDER_RATE)
         return
     with open_video(clip) as video:
-        converter = VideoReformatter()
+        aspect, converter = video.streams.video[0].sample_aspect_ratio, VideoReformatter()
         for frame in decode(video, clip):
-            yield as_displayed(frame, video, converter)
+            yield as_displayed(frame, aspect, converter)
 
 
 def list_folder(folder: Path) -> list[Path]:
@@ -101,6 +102,8 @@ def decode(
                 on_other(packet)
             continue
         for frame in _decode_packet(packet, path):
+            if video.format.name == "avi":  # it stores no times, only the order of decoding
+                frame.pts = frame.dts
             if frame.pts is None or (last is not None and frame.pts <= last):
                 frame.pts = 0 if last is None else last + step
             frame.time_base, last = stream.time_base, frame.pts
@@ -110,16 +113,15 @@ def decode(
 
 
 def as_displayed(
-    frame: av.VideoFrame, video: InputContainer, converter: VideoReformatter, *, exact: bool = False
+    frame: av.VideoFrame, aspect: Fraction | None, converter: VideoReformatter, *, exact: bool = False
 ) -> Frame:
-    """A frame as a player shows it: upright, in square pixels.
+    """A frame as a player shows it: upright, its pixels of this `aspect` made square.
 
     The quick conversion to RGB is one level too dark; the `exact` one takes ten times as long.
     """
     method = _EXACT if exact else Interpolation.BILINEAR
     rgb = converter.reformat(frame, format="rgb24", interpolation=method, threads=1)
     pixels: Pixels = rgb.to_ndarray()
-    aspect = video.streams.video[0].sample_aspect_ratio
     if aspect and aspect != 1:
         pixels = cv2.resize(pixels, (round(pixels.shape[1] * aspect), pixels.shape[0]))
     return Frame(orient(pixels, _orientation(frame)), frame.time)
@@ -149,7 +151,9 @@ def _packets(video: InputContainer, path: Path) -> Iterator[Any]:
                 raise _damaged(path)
             if packet.pts is not None:
                 end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            yield packet
+            # An empty packet ends a stream, unless it has a time: then it repeats a frame.
+            if packet.size or packet.pts is None:
+                yield packet
     except av.FFmpegError:
         raise _damaged(path) from None
     if end and video.duration and end < video.duration / av.time_base - _MISSING_SECONDS:

@@ -1,0 +1,87 @@
+"""An evaluation of caricatures as a table of text, and as one HTML page."""
+
+from pathlib import Path
+
+import numpy as np
+
+from jaxtoon.console import progress
+from jaxtoon.errors import InputError
+from jaxtoon.io.plots import quiver, warped
+from jaxtoon.media import page
+from jaxtoon.workflows.evaluation import Evaluation
+from jaxtoon.workflows.scores import face_agreements
+
+_HEADER = ("Measure", "Model", "Mean field", "Zero field", "Artist")
+_MEASURES = {
+    "agreement": ("Agreement", "z.3f"),
+    "specificity": ("Specificity", "z.3f"),
+    "magnitude": ("Magnitude", ".2f"),
+    "folds": ("Folded cells a face", ".2f"),
+    "folds_to_strength_3": ("Folded cells a face, to strength 3", ".2f"),
+    "image_l1": ("Image L1, 0 to 255", ".2f"),
+    "reconstruction_loss": ("Reconstruction loss", ".4f"),
+    "warp_loss": ("Warp loss", ".5f"),
+    "smoothness_loss": ("Smoothness loss a face", ".0f"),
+}
+_MEANING = (
+    "Agreement is the cosine between the predicted and the artist's field, on the face. "
+    "Specificity is agreement less the cosine with other faces' artist fields: one warp for "
+    "everybody scores 0. Magnitude is the offsets' mean length over the artist's. A low loss "
+    "proves little, since doing nothing scores nearly as well."
+)
+_STABILITY = "The cosine between the field of the changed photo and that of the original."
+
+
+def as_text(evaluation: Evaluation) -> str:
+    rows = [_HEADER, *_score_rows(evaluation)]
+    lines = [name.ljust(35) + "".join(cell.rjust(11) for cell in cells) for name, *cells in rows]
+    change, cosines = min(evaluation.stability.items(), key=lambda item: item[1].mean())
+    weakest = f"Least stable: {change}, with a mean cosine of {cosines.mean():.3f}."
+    return "\n".join([evaluation.method, "", *lines, "", weakest])
+
+
+def page_path(output: Path) -> Path:
+    """A name that ends in .html is the page's own; any other is a folder for it."""
+    if output.suffix.lower() in (".html", ".htm"):
+        return output
+    if output.is_file():
+        raise InputError(f"{output}: is neither an .html page nor a folder")
+    return output / "evaluation.html"
+
+
+def write_report(path: Path, evaluation: Evaluation) -> None:
+    steady = [(k, f"{v.mean():.3f}", f"{v.min():.3f}") for k, v in evaluation.stability.items()]
+    parts = [
+        *([page.warning(f"{evaluation.warning}.")] if evaluation.warning else []),
+        page.paragraph(evaluation.method),
+        page.table(_HEADER, _score_rows(evaluation)),
+        page.paragraph(_MEANING),
+        page.heading("Stability"),
+        page.paragraph(_STABILITY),
+        page.table(("Change", "Mean", "Least"), steady),
+        page.heading("Faces, from the best agreement to the worst"),
+    ]
+    agreements = face_agreements(evaluation.fields, evaluation.pairs.fields)
+    for index in progress(np.argsort(-agreements), "Drawing", len(agreements)):
+        parts.append(_face_row(evaluation, index, agreements[index]))
+    page.write_page(path, "Caricature evaluation", parts)
+
+
+def _score_rows(evaluation: Evaluation) -> list[list[str]]:
+    columns = evaluation.scores.values()
+    return [
+        [title, *("-" if s[key] is None else format(s[key], style) for s in columns)]
+        for key, (title, style) in _MEASURES.items()
+    ]
+
+
+def _face_row(evaluation: Evaluation, index: int, agreement: float) -> page.Html:
+    pairs, field = evaluation.pairs, evaluation.fields[index]
+    panels = [
+        (pairs.photos[index], f"Photo {pairs.names[index]}"),
+        (warped(pairs.photos[index], field), f"Model, agreement {agreement:z.2f}"),
+        (pairs.caricatures[index], "Artist"),
+        (quiver(field), "Model's field"),
+        (quiver(pairs.fields[index]), "Artist's field"),
+    ]
+    return page.strip(page.picture(*panel) for panel in panels)
