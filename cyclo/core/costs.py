@@ -58,21 +58,6 @@ def _wide_sums(term: Term, a: Probe, b: Items) -> Table:
     That loop keeps the sums in registers, and for bytes it uses the processor's SAD instruction.
     """
 
-    import os
-    mode=os.environ.get("MODE"); T=int(os.environ.get("TILE"))
-    def red(terms):
-        zeros = [jnp.zeros((), terms[0].dtype)] * len(terms)
-        return lax.reduce(terms, zeros, lambda xs, ys: list(map(operator.add, xs, ys)), [3])
-    t=a.reshape(T,-1,a.shape[1])
-    if mode=="RMB":
-        return jnp.concatenate(red([term(x[:,None,None], b.swapaxes(0,1)[None]) for x in t]))
-    if mode=="MRB":
-        return jnp.concatenate(red([term(x[None,:,None], b.swapaxes(0,1)[:,None]) for x in t]),1).swapaxes(0,1)
-    if mode=="BRM":
-        return jnp.concatenate(red([term(x[None,:,None], b[:,None]) for x in t]),1).transpose(1,2,0)
-    if mode=="BMR":
-        return jnp.concatenate(red([term(x[None,None], b[:,:,None]) for x in t]),2).transpose(2,1,0)
-    _TILE=T
     def pair(item: Array) -> Array:
         tile = _TILE if len(item) % _TILE == 0 else 1
         tiles = item.reshape(-1, tile, 1, item.shape[1])

@@ -46,6 +46,7 @@ def sweep(
         # Cells left of the block stay unreachable at any cost, and those right of it lead nowhere.
         cost = costs.at[i, k - 2 - i].get(mode="clip", wrap_negative_indices=False)
         cells = jnp.minimum(cost + _least((corner, up, left), gamma), far)
+        cells = jnp.where((k - 2 - i < 0)[:, None], far, cells)
         new = jnp.concatenate([lax.dynamic_slice_in_dim(above, k, 1), cells])
         move = jnp.where(corner <= jnp.minimum(up, left), 0, jnp.where(up <= left, 1, 2))
         return (old, new), (old[last + 1], move.astype(jnp.int8))
