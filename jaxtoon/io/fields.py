@@ -23,7 +23,7 @@ def read_field(path: Path) -> Float[np.ndarray, "h w 2"]:
         raise InputError(f"{path}: a field has shape (h, w, 2) or (2, h, w), not {stored.shape}")
     if max(field.shape) > MAX_SIDE:
         raise InputError(f"{path}: larger than the limit of {MAX_SIDE} points a side")
-    if field.dtype.kind != "f" or not np.isfinite(field).all():
+    if field.dtype.kind != "f" or not (np.abs(field) <= np.finfo(np.float32).max).all():
         raise InputError(f"{path}: holds values that are not finite floats")
     return np.array(field, np.float32, order="C")
 
