@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxtoon.faces.crops import CROP_SIZE, Crop, crop_to_picture
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.photos import Pixels, displace
 
 Field = NDArray[np.float32]
 
@@ -56,7 +56,7 @@ def paste(pixels: Pixels, crop: Crop, feathered: Field) -> None:
         soft = crop.side > _LARGE_CROP and math.prod(pixels.shape[:2]) > _LARGE_PICTURE
         method = cv2.INTER_LINEAR if soft else cv2.INTER_CUBIC
         has_alpha = region.shape[2] % 2 == 0
-        region[:] = (_remap_with_alpha if has_alpha else _remap)(region, offsets, method)
+        region[:] = (_displace_with_alpha if has_alpha else displace)(region, offsets, method)
 
 
 def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int]) -> Field:
@@ -89,18 +89,12 @@ def _reach(pixels: Pixels, crop: Crop, feathered: Field) -> tuple[slice, slice]:
     return span(crop.y, read.imag, pixels.shape[0]), span(crop.x, read.real, pixels.shape[1])
 
 
-def _remap(region: Pixels, offsets: Field, method: int) -> Pixels:
-    flags = method | cv2.WARP_RELATIVE_MAP
-    no_map = np.empty(0, np.float32)
-    return np.atleast_3d(cv2.remap(region, offsets, no_map, flags, None, cv2.BORDER_REFLECT))
-
-
-def _remap_with_alpha(region: Pixels, offsets: Field, method: int) -> Pixels:
+def _displace_with_alpha(region: Pixels, offsets: Field, method: int) -> Pixels:
     """Colours are weighted by alpha, so that those hidden under it do not bleed into view."""
-    white, warped = np.iinfo(region.dtype).max, _remap(region, offsets, method)
+    white, warped = np.iinfo(region.dtype).max, displace(region, offsets, method)
     if region[..., -1].min() < white:
         weight = region[..., -1:].astype(np.float32) + 1
-        weighted = _remap(region[..., :-1] * weight, offsets, cv2.INTER_LINEAR)
-        colours = np.rint(weighted / _remap(weight, offsets, cv2.INTER_LINEAR))
+        weighted = displace(region[..., :-1] * weight, offsets)
+        colours = np.rint(weighted / displace(weight, offsets))
         warped[..., :-1] = np.where(warped[..., -1:] < white, colours, warped[..., :-1])
     return warped

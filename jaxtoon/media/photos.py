@@ -110,6 +110,14 @@ def resize(image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     return resized.reshape(*shape[:2], *image.shape[2:])
 
 
+def displace(
+    image: NDArray[Any], offsets: NDArray[Any], method: int = cv2.INTER_LINEAR
+) -> NDArray[Any]:
+    """Each pixel read from its own place plus its float32 offset in pixels, x then y."""
+    flags, no_map = method | cv2.WARP_RELATIVE_MAP, np.empty(0, np.float32)
+    return cv2.remap(image, offsets, no_map, flags, None, cv2.BORDER_REFLECT).reshape(image.shape)
+
+
 def orient(pixels: Pixels, orientation: int) -> Pixels:
     """Apply one of EXIF's eight orientations."""
     turned = pixels
@@ -152,6 +160,8 @@ def output_format(path: Path) -> str:
 def _open(path: Path) -> Image.Image:
     with path.open("rb") as file:
         head = file.read(32)
+    if not head:
+        raise InputError(f"{path}: the file is empty")
     # Pillow would hand some other formats to outside programs.
     formats = sorted(set(FORMATS.values()) - {"HEIF"})
     if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS and b"avif" not in head:

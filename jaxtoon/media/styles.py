@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from jaxtoon.errors import InputError
-from jaxtoon.media.photos import Pixels, as_rgb, resize
+from jaxtoon.media.photos import Pixels, as_rgb, displace, resize
 
 Style = Callable[[Pixels], ArrayLike]
 
@@ -44,18 +44,14 @@ def stylize(style: Style, pixels: Pixels) -> Pixels:
 def cartoon(image: Pixels) -> Pixels:
     """Flat, bright colours in a few tones, with ink outlines."""
     small = resize(image, _drawing_shape(image, _DRAWN_AT))
-    flat = cv2.cvtColor(cv2.pyrDown(small), cv2.COLOR_RGB2Lab)
-    for _ in range(4):
-        flat = cv2.bilateralFilter(flat, 7, 14, 3)
-    levels = np.arange(256)
-    lifted = 255 * (levels / 255) ** 0.85
-    tones = lifted + 5.5 * np.sin(lifted * 2 * np.pi / 36.4 + np.pi)
-    chroma = 128 + 1.3 * (levels - 128)
-    table = np.dstack([tones, chroma, chroma]).clip(0, 255).round().astype(np.uint8)
-    colours = cv2.cvtColor(cv2.LUT(resize(flat, image.shape[:2]), table), cv2.COLOR_Lab2RGB)
     grey = cv2.bilateralFilter(cv2.cvtColor(small, cv2.COLOR_RGB2GRAY), 7, 25, 3)
-    valleys = resize(_valleys(grey, 1.5), image.shape[:2])
-    paper = cv2.convertScaleAbs(np.clip((0.05 - valleys) / 0.03, 0.12, 1), alpha=255)
+    flat, tangents = cv2.cvtColor(cv2.pyrDown(small), cv2.COLOR_RGB2Lab), _tangents(grey)
+    for _ in range(5):
+        flat = cv2.bilateralFilter(flat, 9, 12, 4)
+    flat = resize(_brushed(resize(flat, small.shape), tangents), image.shape)
+    colours = cv2.cvtColor(cv2.LUT(flat, _paints()), cv2.COLOR_Lab2RGB)
+    valleys = resize(_brushed(_valleys(grey, 1.3), tangents), image.shape)
+    paper = cv2.convertScaleAbs(np.clip((0.03 - valleys) / 0.02, 0.15, 1), alpha=255)
     return cv2.multiply(colours, cv2.cvtColor(paper, cv2.COLOR_GRAY2RGB), scale=1 / 255)
 
 
@@ -70,6 +66,32 @@ def sketch(image: Pixels) -> Pixels:
     drawn = lines * np.clip(1 - shadow * (0.42 + 0.11 * strokes), 0, 1)
     paper = resize(cv2.convertScaleAbs(drawn, alpha=230, beta=25), image.shape[:2])
     return cv2.cvtColor(paper, cv2.COLOR_GRAY2RGB)
+
+
+def _paints() -> Pixels:
+    """A table for Lab colours: lighter, drawn toward eight tones, and more saturated."""
+    levels = np.arange(256)
+    lifted = 8 * (levels / 255) ** 0.8
+    stepped = lifted // 1 + (1 + np.tanh(9 * (lifted % 1 - 0.5))) / 2
+    tones, chroma = 32 * (0.8 * stepped + 0.2 * lifted), 128 + 1.2 * (levels - 128)
+    return np.dstack([tones, chroma, chroma]).clip(0, 255).round().astype(np.uint8)
+
+
+def _tangents(grey: Pixels) -> NDArray[Any]:
+    """The direction of the nearby edges at each pixel, from the structure tensor."""
+    smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1)
+    dx, dy = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
+    doubled = (cv2.GaussianBlur(part, (0, 0), 3) for part in (dx**2 - dy**2, 2 * dx * dy))
+    across = cv2.phase(*doubled) / 2
+    return np.dstack([-np.sin(across), np.cos(across)])
+
+
+def _brushed(layer: NDArray[Any], tangents: NDArray[Any]) -> NDArray[Any]:
+    """Blurred along the edges only, which joins specks into strokes."""
+    for reach in (1.5, 3):
+        ahead, behind = (displace(layer, way * reach * tangents) for way in (1, -1))
+        layer = cv2.addWeighted(cv2.addWeighted(ahead, 0.5, behind, 0.5, 0), 2 / 3, layer, 1 / 3, 0)
+    return layer
 
 
 def _valleys(grey: Pixels, width: float) -> NDArray[Any]:

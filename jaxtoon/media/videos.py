@@ -113,7 +113,11 @@ def decode(
 
 
 def as_displayed(
-    frame: av.VideoFrame, aspect: Fraction | None, converter: VideoReformatter, *, exact: bool = False
+    frame: av.VideoFrame,
+    aspect: Fraction | None,
+    converter: VideoReformatter,
+    *,
+    exact: bool = False,
 ) -> Frame:
     """A frame as a player shows it: upright, its pixels of this `aspect` made square.
 

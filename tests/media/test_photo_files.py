@@ -123,7 +123,7 @@ def test_a_truncated_photo_is_named_in_one_line(apply, head, suffix, share):
     code, _, [line] = apply(path, "-o", "out.png")
     assert code == 1
     assert path.name in line
-    assert "truncated" in line
+    assert ("truncated" if share else "empty") in line
     assert not Path("out.png").exists()
 
 
