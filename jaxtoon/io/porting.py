@@ -101,6 +101,7 @@ TRANSFORMERS = TORCHVISION._replace(
     unused=r"resnet\.encoder\.stages\.[23]\.|classifier\.",
 )
 IMAGENET_REPOSITORY = "timm/resnet50.tv_in1k"
+_STEM_KERNEL = "params/stem/entry/conv/kernel"
 _LEAVES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
 
 
@@ -113,14 +114,17 @@ def port_weights(path: Path) -> Ported:
     """The model in a weight file. A trunk that comes without a field head gets a zero one."""
     tensors = read_tensors(path)
     layout = _layout_of(path, tensors)
-    architecture = Architecture(stride_on_3x3=layout.stride_on_3x3)
+    architecture = Architecture(
+        stride_on_3x3=layout.stride_on_3x3, pixel_mean=layout.mean, pixel_spread=layout.spread
+    )
     template = jax.eval_shape(lambda: new_model(jax.random.key(0), architecture).variables)
     shapes = {ours: value.shape for ours, value in flatten_dict(template, sep="/").items()}
     names = {ours: theirs for ours in shapes if (theirs := _their_name(ours, layout))}
     _check(path, tensors, {names[ours]: _their_shape(shapes[ours]) for ours in names}, layout)
     variables = {ours: np.zeros(shape, np.float32) for ours, shape in shapes.items()}
     variables |= {ours: _our_tensor(tensors[names[ours]], shapes[ours]) for ours in names}
-    variables |= _fold_input(variables, layout)
+    if layout.bgr:
+        variables[_STEM_KERNEL] = variables[_STEM_KERNEL][:, :, ::-1]
     for ours in sorted(shapes.keys() - names.keys()):
         if ours.endswith("/squeeze/kernel"):
             variables |= _neutral_gate(variables, ours.removesuffix("/squeeze/kernel"))
@@ -141,16 +145,22 @@ def _fetch_imagenet() -> Path:
 
 
 def _layout_of(path: Path, tensors: Variables) -> Layout:
-    if any(name.startswith("resnet.") for name in tensors):
+    def has(pattern: str) -> bool:
+        return any(re.match(pattern, name) for name in tensors)
+
+    if has(r"resnet\."):
         return TRANSFORMERS
-    if any(re.match(r"conv\d_\d_1x1_", name) for name in tensors):
+    if has(r"conv\d_\d_1x1_"):
         return OXFORD
-    if any(re.match(r"layer\d\.\d\.conv", name) for name in tensors):
-        if container_of(path) == "pickle":
-            return VGGFACE2
-        gated = any(re.match(r"layer\d\.\d\.conv[45]", name) for name in tensors)
-        return AUTOTOON if gated else TORCHVISION
-    raise InputError(f"{path}: holds no AutoToon, VGGFace2 SENet-50 or ImageNet ResNet-50 weights")
+    if not has(r"layer\d\.\d\.conv"):
+        raise InputError(
+            f"{path}: holds no AutoToon, VGGFace2 SENet-50 or ImageNet ResNet-50 weights"
+        )
+    if container_of(path) == "pickle":
+        return VGGFACE2
+    if not has(r"layer\d\.\d\.conv[45]"):
+        return TORCHVISION
+    return VGGFACE2 if has(VGGFACE2.unused) and not has(r"conv2\.") else AUTOTOON
 
 
 def _their_name(ours: str, layout: Layout) -> str | None:
@@ -188,18 +198,6 @@ def _check(
     if faults:
         more = f"; and {len(faults) - 5} more" if len(faults) > 5 else ""
         raise InputError(f"{path}: read as {layout.title}, {'; '.join(faults[:5])}{more}")
-
-
-def _fold_input(variables: Variables, layout: Layout) -> Variables:
-    """Make the stem take our input: its scale goes in the kernel, its shift in the batch norm."""
-    kernel_at, mean_at = "params/stem/entry/conv/kernel", "batch_stats/stem/entry/norm/mean"
-    kernel = variables[kernel_at][:, :, ::-1] if layout.bgr else variables[kernel_at]
-    scale = np.divide(PIXEL_SPREAD, layout.spread)
-    shift = np.subtract(PIXEL_MEAN, layout.mean) / layout.spread
-    return {
-        kernel_at: kernel * scale[:, None],
-        mean_at: variables[mean_at] - np.einsum("hwio,i->o", kernel, shift),
-    }
 
 
 def _neutral_gate(variables: Variables, block: str) -> Variables:

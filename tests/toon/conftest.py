@@ -1,5 +1,6 @@
 """The authors' reference values, and small pairs in their layout."""
 
+import importlib.util
 import runpy
 import shutil
 
@@ -8,6 +9,9 @@ import pytest
 import safetensors.numpy
 
 from jaxtoon.io.porting import port_weights
+
+# PyTorch's own containers are read by PyTorch, which only the `torch` extra installs.
+collect_ignore = [] if importlib.util.find_spec("torch") else ["test_torch_files.py"]
 
 
 @pytest.fixture(scope="session")
