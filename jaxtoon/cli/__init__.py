@@ -1,17 +1,26 @@
 """Layer 5: the `jaxtoon` command. Each subcommand parses, calls one workflow and prints."""
 
-import importlib.util
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from jaxtoon import console
+from jaxtoon.cli.learning import ablate, train
+from jaxtoon.cli.pictures import apply, demo, warp
+from jaxtoon.cli.research import attention, evaluate, fit, port, sweep
 
 DESCRIPTION = "Caricatures of photos and video. Example: jaxtoon warp photo.jpg -o toon.jpg"
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo,
+    "warp": warp,
+    "fit": fit,
+    "apply": apply,
+    "train": train,
+    "evaluate": evaluate,
+    "ablate": ablate,
+    "sweep": sweep,
+    "attention": attention,
+    "port": port,
+}
 
 
 def main(args: Sequence[str] | None = None) -> None:
-    commands = {}
-    for home, names in {"pictures": "demo warp apply", "research": "fit attention port evaluate", "learning": "train ablate"}.items():
-        if importlib.util.find_spec(f"jaxtoon.cli.{home}"):
-            module = importlib.import_module(f"jaxtoon.cli.{home}")
-            commands |= {name: getattr(module, name) for name in names.split() if hasattr(module, name)}
-    console.run("jaxtoon", DESCRIPTION, commands, args)
+    console.run("jaxtoon", DESCRIPTION, COMMANDS, args)

@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,27 +15,76 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtoon.errors import InputError
 from jaxtoon.media.files import atomic
 from jaxtoon.model.network import Architecture
-from jaxtoon.model.predict import Model
+from jaxtoon.model.predict import Model, new_model
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parents[1] / "assets" / "default.safetensors"
+RUN_MODEL = "model.safetensors"  # in a training run's folder
 
 
-def save_model(model: Model, path: Path, *, half: bool = False) -> None:
+def save_model(model: Model, path: str | os.PathLike[str], *, half: bool = False) -> None:
     """Write a model. `half` stores the kernels as float16, which halves the file."""
     tensors = {
-        name: np.ascontiguousarray(value, np.float16 if half and value.ndim > 1 else np.float32)
+        name: np.array(value, np.float16 if half and value.ndim > 1 else np.float32, order="C")
         for name, value in flatten_dict(model.variables, sep="/").items()
     }
     header = {"version": FORMAT_VERSION, "architecture": dataclasses.asdict(model.architecture)}
-    with atomic(path) as draft:
+    with atomic(Path(path)) as draft:
         draft.write_bytes(safetensors.numpy.save(tensors, {"jaxtoon": json.dumps(header)}))
 
 
 def load(path: str | os.PathLike[str] | None = None) -> Model:
-    """The shipped model, or the one at `path`."""
-    with safetensors.safe_open(path or SHIPPED, "numpy") as file:
-        header = json.loads(file.metadata()["jaxtoon"])
-        tensors = {name: file.get_tensor(name).astype(np.float32) for name in file.keys()}
-    variables = jax.device_put(unflatten_dict(tensors, sep="/"))
-    return Model(variables, Architecture(**header["architecture"]))
+    """The shipped model, or the one in a file or in a training run's folder."""
+    file = SHIPPED if path is None else _file_of(Path(path))
+    header = _header(file)
+    if header is None:
+        raise InputError(f"{file}: not a jaxtoon model, or cut short; see `jaxtoon port --help`")
+    try:
+        architecture = _architecture(file, json.loads(header))
+        tensors = {k: v.astype(np.float32) for k, v in safetensors.numpy.load_file(file).items()}
+        if path is not None:
+            _check(file, tensors, architecture)
+    except InputError:
+        raise
+    except (AttributeError, KeyError, TypeError, ValueError, ZeroDivisionError) as error:
+        raise InputError(f"{file}: the model's header is damaged") from error
+    return Model(jax.device_put(unflatten_dict(tensors, sep="/")), architecture)
+
+
+def is_model_file(path: Path) -> bool:
+    """Whether this is one of our models, as against weights that have to be ported."""
+    return _header(_file_of(path)) is not None
+
+
+def _file_of(path: Path) -> Path:
+    return path / RUN_MODEL if path.is_dir() else path
+
+
+def _header(file: Path) -> str | None:
+    file.open("rb").close()  # safetensors reports a missing file without its cause
+    try:
+        with safetensors.safe_open(file, "numpy") as opened:
+            return (opened.metadata() or {}).get("jaxtoon")
+    except safetensors.SafetensorError:
+        return None
+
+
+def _architecture(file: Path, header: dict[str, Any]) -> Architecture:
+    if header["version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{file}: has model format {header['version']}; upgrade jaxtoon to read it"
+        )
+    stored = header["architecture"].items()
+    return Architecture(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored})
+
+
+def _check(file: Path, tensors: dict[str, np.ndarray], architecture: Architecture) -> None:
+    template = jax.eval_shape(lambda: new_model(jax.random.key(0), architecture).variables)
+    wanted = flatten_dict(template, sep="/")
+    for name in sorted(wanted.keys() | tensors.keys()):
+        if name not in wanted or name not in tensors:
+            raise InputError(f"{file}: tensor {name} is {'missing' if name in wanted else 'extra'}")
+        if (shape := tensors[name].shape) != wanted[name].shape:
+            raise InputError(f"{file}: tensor {name} has shape {shape}, not {wanted[name].shape}")
+        if not np.isfinite(tensors[name]).all():
+            raise InputError(f"{file}: tensor {name} holds values that are not finite")

@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
 from jaxtoon.core.losses import PIXEL_MEAN, PIXEL_SPREAD
+from jaxtoon.model.ensemble import Ensemble
 from jaxtoon.model.trunk import Stage, Stem
 
 STAGES = ("stem", "layer1", "layer2")
-_BOTTLENECKS = {"layer1": (64, 3, 1), "layer2": (128, 4, 2)}  # width, blocks, stride
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Architecture:
     field_size: int = 32
     input_size: int = 256
     stride_on_3x3: bool = False  # where ImageNet's ResNet-50 strides; VGGFace2's does on the 1x1
+    pixel_mean: tuple[float, ...] = PIXEL_MEAN  # what the trunk expects of RGB in [0, 1]
+    pixel_spread: tuple[float, ...] = PIXEL_SPREAD
+    members: int = 0  # the size of an ensemble head; 0 is the paper's 1x1 convolution
 
 
 class Network(nn.Module):
@@ -30,21 +34,37 @@ class Network(nn.Module):
     architecture: Architecture = Architecture()
     dtype: DTypeLike = jnp.float32
 
-    @nn.compact
+    def setup(self) -> None:
+        shape = self.architecture
+        self.stem = Stem(shape.stride_on_3x3)
+        self.layer1 = Stage(64, 3, 1, shape.stride_on_3x3)
+        self.layer2 = Stage(128, 4, 2, shape.stride_on_3x3)
+        self.head = Ensemble(shape.members, shape.field_size) if shape.members else nn.Dense(2)
+
     def __call__(
-        self, faces: Float[Array, "n y x 3"], *, training: tuple[str, ...] = ()
+        self,
+        faces: Float[Array, "n y x 3"],
+        *,
+        training: tuple[str, ...] = (),
+        key: Array | None = None,
     ) -> dict[str, Array]:
-        """`training` names the stages whose batch norms use and learn the batch's statistics."""
-        x = ((faces - jnp.array(PIXEL_MEAN)) / jnp.array(PIXEL_SPREAD)).astype(self.dtype)
+        """`training` names the stages whose batch norms learn; a `key` turns dropout on."""
+        named = self.features(faces, training)
+        if isinstance(self.head, Ensemble):
+            return named | self.head(named, key)
+        offsets = self.head(named["layer2"].astype(jnp.float32))
+        return named | {"field": adaptive_pool(offsets, self.architecture.field_size) / 100}
+
+    def features(
+        self, faces: Float[Array, "n y x 3"], training: tuple[str, ...] = ()
+    ) -> dict[str, Array]:
+        """The trunk's activations, for faces of any size."""
+        shape = self.architecture
+        x = jax.image.resize(faces, (len(faces), shape.input_size, shape.input_size, 3), "linear")
+        x = ((x - jnp.array(shape.pixel_mean)) / jnp.array(shape.pixel_spread)).astype(self.dtype)
         named = {}
-        x = named["stem"] = Stem(self.architecture.stride_on_3x3, name="stem")(
-            x, "stem" in training
-        )
-        for name, shape in _BOTTLENECKS.items():
-            stage = Stage(*shape, self.architecture.stride_on_3x3, name=name)
-            x = named[name] = stage(x, name in training)
-        offsets = nn.Dense(2, name="head")(x.astype(jnp.float32))
-        named["field"] = adaptive_pool(offsets, self.architecture.field_size) / 100
+        for name in STAGES:
+            x = named[name] = getattr(self, name)(x, name in training)
         return named
 
 

@@ -1,0 +1,149 @@
+"""The default model's head: an ensemble that can learn a style from a few dozen pairs.
+
+Artists' fields differ so much that a low loss is best had by doing nothing. So every member
+learns only the *direction* of the artist's field, and the length is put back afterwards.
+Convolutional members tie the warp to what they see: a nose, a jaw. One local member has separate
+weights for each place, and learns how a face's departure from the mean face changes the mean warp.
+"""
+
+import itertools
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxtoon.core.fields import resize_field
+from jaxtoon.core.quality import FACE_BOX, face_box, mean_field
+from jaxtoon.model.trunk import Relu
+
+_WIDTH = 32
+_KEEP = 0.2  # the share of the trunk's channels that a convolutional member sees while it learns
+_MEAN_SHARE = 0.3  # how much of the mean warp is added to what the members say
+_GAIN = 0.75  # of the artist's mean offset length; more costs likeness once folds are limited
+
+
+class Ensemble(nn.Module):
+    """Maps activations to the `field`, and to each member's `guesses` at its direction."""
+
+    members: int
+    size: int
+
+    @nn.compact
+    def __call__(self, features: dict[str, Array], key: Array | None) -> dict[str, Array]:
+        def known(name: str, fill: float, *shape: int) -> Array:
+            return self.variable("batch_stats", name, jnp.full, shape, fill, jnp.float32).value
+
+        fine, coarse = inputs(features)
+        fine = fine - known("fine_centre", 0, *fine.shape[1:])
+        fine = fine / known("fine_spread", 1, fine.shape[-1])
+        coarse = coarse - known("coarse_centre", 0, coarse.shape[-1])
+        coarse = coarse / known("coarse_spread", 1, coarse.shape[-1])
+        mean, size = known("mean", 0, self.size, self.size, 2), (self.size, self.size)
+        seen = resize_field(Convolutional(self.members, name="convolutional")(coarse, key), size)
+        departure = resize_field(Local(name="local")(fine), size)
+        field = (_MEAN_SHARE * mean + seen.mean(axis=0) + departure) * known("length", 1)
+        return {"field": field, "guesses": jnp.concatenate([seen, (mean + departure)[None]])}
+
+
+class Convolutional(nn.Module):
+    """Small residual networks side by side. Each cell predicts 2x2 points of the field."""
+
+    members: int
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "n h w c"], key: Array | None) -> Float[Array, "m n y x 2"]:
+        count, height, width, channels = x.shape
+        entry = self._kernel("entry", channels, _WIDTH)[:, None]
+        if key is not None:
+            kept = jax.random.bernoulli(key, _KEEP, (self.members, count, channels, 1))
+            entry = entry * kept / _KEEP
+        entry = jnp.broadcast_to(entry, (self.members, count, channels, _WIDTH))
+        x = jnp.einsum("nhwc,mncd->mnhwd", x, entry)
+        for reach in (1, 2):
+            x += self._dense(f"reach{reach}", _neighbourhoods(Relu()(x), reach), _WIDTH)
+        x = self._dense("exit", Relu()(x), 8, gain=0).reshape(*x.shape[:4], 2, 2, 2)
+        return x.swapaxes(3, 4).reshape(self.members, count, 2 * height, 2 * width, 2)
+
+    def _kernel(self, name: str, inputs: int, outputs: int, gain: float = 1) -> Array:
+        start = nn.initializers.normal(gain * inputs**-0.5)
+        return self.param(name, start, (self.members, inputs, outputs))
+
+    def _dense(self, name: str, x: Array, outputs: int, gain: float = 1) -> Array:
+        bias = self.param(f"{name}_bias", nn.initializers.zeros, (self.members, 1, outputs))
+        rows = x.reshape(self.members, -1, x.shape[-1])
+        y = rows @ self._kernel(name, x.shape[-1], outputs, gain) + bias
+        return y.reshape(*x.shape[:-1], outputs)
+
+
+class Local(nn.Module):
+    """A linear map with its own weights in each cell, which moves the cell's four corners."""
+
+    @nn.compact
+    def __call__(self, x: Float[Array, "n h w c"]) -> Float[Array, "n h+1 w+1 2"]:
+        x = x * jax.lax.rsqrt(jnp.mean(x**2, axis=-1, keepdims=True) + 1e-6)
+        kernel = self.param("kernel", nn.initializers.zeros, (*x.shape[1:], 2, 2, 2))
+        moves = jnp.einsum("nhwc,hwcijd->ijnhwd", x, kernel) * (2 / x.shape[-1])
+        corners = [
+            jnp.pad(moves[i, j], [(0, 0), (i, 1 - i), (j, 1 - j), (0, 0)])
+            for i, j in itertools.product(range(2), repeat=2)
+        ]
+        return sum(corners[1:], corners[0])
+
+
+def inputs(features: dict[str, Array]) -> tuple[Array, Array]:
+    """Both stages' activations, on the second stage's grid."""
+    first, second = (features[name].astype(jnp.float32) for name in ("layer1", "layer2"))
+    count, height, width, _ = second.shape
+    return first.reshape(count, height, 2, width, 2, -1).mean(axis=(2, 4)), second
+
+
+def feature_statistics(fine: Array, coarse: Array) -> dict[str, Array]:
+    """What the head must know of the trunk's `inputs` for typical faces."""
+
+    def spread(centred: Array) -> Array:
+        power = jnp.mean(centred**2, axis=(0, 1, 2))
+        return jnp.sqrt(power) + 0.1 * jnp.sqrt(power.mean()) + 1e-6
+
+    fine_centre, coarse_centre = fine.mean(axis=0), coarse.mean(axis=(0, 1, 2))
+    return {
+        "fine_centre": fine_centre,
+        "fine_spread": spread(fine - fine_centre),
+        "coarse_centre": coarse_centre,
+        "coarse_spread": spread(coarse - coarse_centre),
+    }
+
+
+@jax.jit
+def style_statistics(artist: Float[Array, "n h w 2"]) -> dict[str, Array]:
+    """What the head must know of an artist: the mean direction, and how far to go."""
+    return {"mean": mean_field(_direction(artist)), "length": _GAIN * _length(artist).mean()}
+
+
+def with_length(field: Float[Array, "*batch h w 2"], length: Array) -> Float[Array, "*batch h w 2"]:
+    """The field scaled so that its offsets on the face have this mean length."""
+    return field * (length / _length(field))[..., None, None, None]
+
+
+def direction_loss(guesses: Float[Array, "m n h w 2"], artist: Float[Array, "n h w 2"]) -> Array:
+    """The members' mean squared error on the artist's direction. The face counts most."""
+    weights = jnp.full((32, 32, 2), 0.3).at[FACE_BOX].set(1)
+    weights = resize_field(weights, (artist.shape[1], artist.shape[2]))
+    return jnp.mean(weights * (guesses - _direction(artist)) ** 2)
+
+
+def _direction(field: Array) -> Array:
+    power = jnp.mean(face_box(field) ** 2, axis=(-3, -2, -1), keepdims=True)
+    return jnp.clip(field * jax.lax.rsqrt(power + 1e-12), -3, 3)
+
+
+def _length(field: Array) -> Array:
+    return jnp.mean(jnp.sqrt(jnp.sum(face_box(field) ** 2, axis=-1) + 1e-16), axis=(-2, -1))
+
+
+def _neighbourhoods(x: Float[Array, "m n h w c"], reach: int) -> Float[Array, "m n h w 9*c"]:
+    """A dilated 3x3 convolution's inputs. Products of these beat XLA's grouped convolutions."""
+    height, width = x.shape[2:4]
+    x = jnp.pad(x, [(0, 0), (0, 0), (reach, reach), (reach, reach), (0, 0)])
+    starts = itertools.product((0, reach, 2 * reach), repeat=2)
+    return jnp.concatenate([x[:, :, i : i + height, j : j + width] for i, j in starts], axis=-1)
