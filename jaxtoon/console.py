@@ -1,7 +1,10 @@
 """What both commands share: dispatch, one-line errors, notices and progress bars."""
 
+import atexit
+import gc
 import logging
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
@@ -36,6 +39,10 @@ def run(
     args: Sequence[str] | None,
 ) -> None:
     """Parse `args` and call the command, or the one of several that they name."""
+    # Importing JAX makes a million objects; searching them for garbage is a third of a short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     import tyro
 
     _keep_compiled_code()

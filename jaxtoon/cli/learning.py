@@ -65,8 +65,7 @@ def train(
         data: A folder with photos/ and caricatures/, paired by name.
         out: The run's folder, which --model then takes.
         config: The recipe: ours, or the paper's.
-        init: Start from default (the shipped model), imagenet, random, a model, or VGGFace2 or
-            other weights. Without it: the shipped ImageNet trunk under a new head.
+        init: default (the shipped model), imagenet, random, or a file. Without it, a new head.
         all_pairs: Learn from every pair, and keep none for validation.
         checkpoint_every: Steps between checkpoints.
         cluster: Be process RANK, from 0, of COUNT. The first one listens at HOST:PORT.

@@ -1,0 +1,130 @@
+"""Runs in folders: what they leave, how they resume, and how they spread over devices."""
+
+import dataclasses
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import chex
+import filelock
+import numpy as np
+import pytest
+
+from jaxtoon import InputError, load
+from jaxtoon.workflows import training
+from jaxtoon.workflows.runs import train
+
+# The command itself, with the small recipe for its default. DIE_AT kills it inside a checkpoint.
+COMMAND = """
+import dataclasses, os, signal
+from jaxtoon import cli
+from jaxtoon.model.recipes import RECIPES
+RECIPES["default"] = dataclasses.replace(RECIPES["default"], input_size=32, members=2)
+if step := os.environ.get("DIE_AT"):
+    def watch(event, args):
+        if event == "os.rename" and str(args[1]).endswith(f"checkpoints/{step}"):
+            os.kill(os.getpid(), signal.SIGKILL)
+    import sys; sys.addaudithook(watch)
+cli.main()
+"""
+
+
+def start(data, out, *flags, **env):
+    shared = ["--steps", "6", "--batch-size", "3", "--checkpoint-every", "2"]
+    command = [
+        sys.executable,
+        "-c",
+        COMMAND,
+        "train",
+        "--data",
+        data,
+        "--out",
+        out,
+        *shared,
+        *flags,
+    ]
+    return subprocess.Popen(command, env=os.environ | env, stderr=subprocess.PIPE, text=True)
+
+
+def metrics(out):
+    return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def finished(data, small, tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    train(data, out, small, checkpoint_every=2)
+    return out
+
+
+def test_a_run_leaves_models_metrics_curves_and_two_checkpoints(finished):
+    records = metrics(finished)
+    assert [record["step"] for record in records] == [2, 4, 6]
+    best = max(records, key=lambda record: record["validation_agreement"])["step"]
+    assert {int(path.name) for path in (finished / "checkpoints").iterdir()} == {best, 6}
+    assert (finished / "curves.png").read_bytes().startswith(b"\x89PNG")
+    models = [(finished / f"{name}.safetensors").read_bytes() for name in ("best", "model")]
+    assert (models[0] == models[1]) == (best == 6)
+    assert load(finished).architecture.members == 2
+
+
+def test_a_killed_run_resumes_to_the_same_weights(data, small, finished, tmp_path):
+    killed = start(data, tmp_path, DIE_AT="4")
+    killed.communicate()
+    assert killed.returncode == -signal.SIGKILL
+    train(data, tmp_path, small, checkpoint_every=2)
+    for name in ("model.safetensors", "best.safetensors", "metrics.jsonl"):
+        assert (tmp_path / name).read_bytes() == (finished / name).read_bytes()
+    assert sorted(os.listdir(tmp_path / "checkpoints")) == sorted(
+        os.listdir(finished / "checkpoints")
+    )  # noqa: PTH208
+
+
+def test_a_nan_stops_the_run_and_leaves_the_last_good_checkpoint(
+    data, small, tmp_path, monkeypatch
+):
+    draw = training._draw
+
+    def poisoned(step, pairs, recipe):
+        key, batch = draw(step, pairs, recipe)
+        return key, batch._replace(field=batch.field * (np.nan if step == 3 else 1))
+
+    monkeypatch.setattr(training, "_draw", poisoned)
+    with pytest.raises(InputError, match="NaN"):
+        train(data, tmp_path, small, checkpoint_every=2)
+    assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["2"]
+    assert [record["step"] for record in metrics(tmp_path)] == [2]
+    chex.assert_tree_all_finite(load(tmp_path))
+
+
+def test_another_run_cannot_take_over_the_folder(data, small, finished, tmp_path):
+    before = (finished / "model.safetensors").read_bytes()
+    with pytest.raises(InputError, match="seed is 0, not 1"):
+        train(data, finished, dataclasses.replace(small, seed=1))
+    with pytest.raises(InputError, match="data is 4 pairs"):
+        train(data, finished, small, validate=False)
+    with filelock.FileLock(finished / ".lock0"), pytest.raises(InputError, match="another run"):
+        train(data, finished, small)
+    assert (finished / "model.safetensors").read_bytes() == before
+    (tmp_path / "model.safetensors").write_bytes(before)
+    with pytest.raises(InputError, match="already holds a model"):
+        train(data, tmp_path, small)
+
+
+def test_eight_devices_in_two_processes_give_the_same_result(data, finished, tmp_path):
+    """The batch of 3 does not divide among them."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    ranks = [
+        start(data, tmp_path, "--cluster", address, "2", rank, JAX_NUM_CPU_DEVICES="4")
+        for rank in "01"
+    ]
+    for process in ranks:
+        errors = process.communicate(timeout=300)[1]
+        assert process.returncode == 0, errors
+    for got, wanted in zip(metrics(tmp_path), metrics(finished), strict=True):
+        assert got == pytest.approx(wanted, abs=1e-3)
+    chex.assert_trees_all_close(load(tmp_path), load(finished), atol=5e-3, rtol=2e-3)

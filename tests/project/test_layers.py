@@ -1,0 +1,77 @@
+"""The import rules of docs/architecture.md."""
+
+import ast
+import inspect
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cyclo
+import jaxtoon
+
+ROOT = Path(__file__).parents[2]
+SOURCES = sorted(path for name in ("jaxtoon", "cyclo") for path in (ROOT / name).rglob("*.py"))
+LAYERS = {"errors": 0, "core": 1, "model": 2, "matching": 2, "workflows": 4, "cli": 5}
+LAYERS |= dict.fromkeys(("console", "media", "faces", "io"), 3)
+LIBRARIES = {"flax": 2, "optax": 2, "tyro": 3, "cv2": 3, "av": 3, "PIL": 3, "pathlib": 3, "os": 3}
+LIBRARIES |= dict.fromkeys(("orbax", "tensorflow_datasets", "matplotlib", "safetensors"), 3)
+HEAVY = ("tensorflow_datasets", "orbax", "optax", "matplotlib", "torch", "tensorflow")
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+def loaded_by(code):
+    script = f"import sys\ntry:\n {code}\nfinally:\n print(*sys.modules)"
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    return done.stdout, {name.split(".")[0] for name in done.stdout.splitlines()[-1].split()}
+
+
+def test_imports_point_only_to_lower_layers():
+    assert len(SOURCES) > 50
+    for path in SOURCES:
+        package, part, *_ = path.relative_to(ROOT).with_suffix("").parts
+        layer = 5 if part == "__init__" else LAYERS[part]
+        for top, *rest in imports(path):
+            ours = top in ("jaxtoon", "cyclo")
+            needed = LAYERS.get(rest[0] if rest else "", 5) if ours else LIBRARIES.get(top, 0)
+            assert needed <= layer, f"{path} imports {top}.{'.'.join(rest)}"
+            if ours and top != package:
+                assert package == "cyclo" and rest[0] in ("media", "faces", "errors", "console"), (
+                    path
+                )
+
+
+@pytest.mark.parametrize("package", ["jaxtoon", "cyclo"])
+def test_help_is_light(package):
+    text, modules = loaded_by(f"import {package}.cli; {package}.cli.main(['--help'])")
+    assert "Example:" in text
+    assert not modules & {"jax", "numpy", "cv2", "av", *HEAVY}
+
+
+@pytest.mark.parametrize("package", ["jaxtoon", "cyclo"])
+def test_inference_loads_no_training_library(package):
+    _, modules = loaded_by(f"from {package} import *")
+    assert "jax" in modules and not modules & set(HEAVY)
+
+
+@pytest.mark.parametrize("package", [jaxtoon, cyclo])
+def test_options_are_keyword_only(package):
+    """Only what the papers' formulas take may also come by position."""
+    positional = {"strength", "path", "top", "name", "choice", "source"}
+    for name in package.__all__:
+        value = getattr(package, name)
+        if callable(value) and not isinstance(value, type):
+            assert value.__doc__, name
+            for option in inspect.signature(value).parameters.values():
+                if option.default is not option.empty and option.name not in positional:
+                    assert option.kind is option.KEYWORD_ONLY, f"{name}: {option.name}"
