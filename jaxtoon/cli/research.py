@@ -169,4 +169,6 @@ def sweep(
 def _settings(figure: Figure) -> "Settings":
     from jaxtoon.workflows.settings import make_settings
 
-    return make_settings(model=figure.model, faces="largest", detector=figure.detector, aligned=figure.aligned)
+    return make_settings(
+        model=figure.model, faces="largest", detector=figure.detector, aligned=figure.aligned
+    )

@@ -69,7 +69,7 @@ def flow(field: ArrayLike, component: int) -> Pixels:
     moves = -np.asarray(resize_field(field, (_SIDE, _SIDE))) * _PIXELS_A_UNIT
     most = max(1, math.ceil(np.abs(moves).max()))
     shown = axes.imshow(moves[..., component], cmap="RdBu_r", vmin=-most, vmax=most)
-    bar = figure.colorbar(shown, axes.inset_axes((0.2, 0.08, 0.6, 0.025)), location="bottom")
+    bar = figure.colorbar(shown, axes.inset_axes((0.2, 0.11, 0.6, 0.025)), location="bottom")
     ends = (("left", "right"), ("up", "down"))[component]
     bar.set_ticks([-most, most], labels=[f"{most} px {end}" for end in ends], fontsize=7)
     return _pixels(figure)

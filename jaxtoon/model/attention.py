@@ -1,6 +1,7 @@
 """What the network looks at (section 5.9): guided backpropagation, averaged as in SmoothGrad."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -31,12 +32,10 @@ def attention_map(
     It is the guided gradient of the offsets' total length, averaged over `samples` copies of the
     face with Gaussian `noise`. Values are relative to the 99.5th percentile.
     """
-    side = model.architecture.input_size
 
     def length(face: Array) -> Array:
-        faces = jax.image.resize(face[None], (1, side, side, 3), "linear")
-        with nn.intercept_methods(_guide):
-            named: Any = Network(model.architecture).apply(model.variables, faces)
+        with guided():
+            named: Any = Network(model.architecture).apply(model.variables, face[None])
         field = named["field"][0]
         return jnp.sum(_cover(box, len(field)) * jnp.sqrt(jnp.sum(field**2, axis=-1) + 1e-16))
 
@@ -48,16 +47,20 @@ def attention_map(
     return jnp.minimum(heat / jnp.maximum(jnp.quantile(heat, 0.995), 1e-30), 1)
 
 
+def guided() -> AbstractContextManager[None]:
+    """Within this, only positive gradients pass back through each ReLU of a network."""
+
+    def guide(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
+        result = call(*args, **kwargs)
+        is_relu = isinstance(context.module, Relu) and context.method_name == "__call__"
+        return _positive_gradient(result) if is_relu else result
+
+    return nn.intercept_methods(guide)
+
+
 @jax.custom_gradient
 def _positive_gradient(x: Array) -> tuple[Array, Callable[[Array], Array]]:
     return x, lambda gradient: jnp.maximum(gradient, 0)
-
-
-def _guide(call: Callable[..., Any], args: Any, kwargs: Any, context: Any) -> Any:
-    """Let only positive gradients back through each ReLU."""
-    result = call(*args, **kwargs)
-    guided = isinstance(context.module, Relu) and context.method_name == "__call__"
-    return _positive_gradient(result) if guided else result
 
 
 def _cover(box: Box, size: int) -> Float[Array, "size size"]:

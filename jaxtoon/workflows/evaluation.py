@@ -1,5 +1,6 @@
 """Judging a model on held-out pairs, or a way of training by cross-validation."""
 
+import dataclasses
 import logging
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +14,10 @@ from jaxtoon.errors import InputError
 from jaxtoon.io.dataset import PAPER_VALIDATION_IDS, Pairs, assign_folds, load_pairs
 from jaxtoon.io.weights import load
 from jaxtoon.model.predict import Model
+from jaxtoon.model.recipes import RECIPES
 from jaxtoon.workflows.scores import Fields, Scores, face_agreements, predict_all, score, stability
+from jaxtoon.workflows.starting import starting_point
+from jaxtoon.workflows.training import learn
 
 _SHIPPED_NAMES = {f"{number:05}" for number in set(range(1, 102)) - PAPER_VALIDATION_IDS}
 
@@ -46,23 +50,39 @@ def evaluate_model(data: Path, model: Path | None, trained_on: Path | None) -> E
         folds = _folds(pairs, min(5, max(2, count // 2)))
         means = _mean_fields(pairs, folds)
         method += f"cross-validated on these pairs, in {folds.max() + 1} folds."
-    warning = None
-    if seen:
-        warning = f"{seen} of these pairs seem to be the model's training pairs, which flatter it"
-        logging.getLogger(__name__).warning(warning)
+    warning = _warn_of(seen)
     fields = predict_all(loaded, pairs.photos)
     scores = {"model": score(fields, pairs, np.zeros(count, int))} | _baselines(pairs, means, folds)
     steady = stability(loaded, pairs.photos, fields)
     return Evaluation(method, warning, pairs, fields, scores, steady)
 
 
-def cross_validate(pairs: Pairs, learn: Callable[[Pairs], Model], count: int) -> Evaluation:
-    """Score each of `count` folds with the model that `learn` makes from the others."""
+def evaluate_recipe(
+    data: Path, folds: int, config: str, init: str | None, steps: int | None
+) -> Evaluation:
+    """Cross-validate one of `RECIPES`, for its own number of steps or for `steps`."""
+    recipe = RECIPES[config]
+    if steps is not None:
+        if steps < 1:
+            raise InputError(f"steps: must be 1 or more, not {steps}")
+        recipe = dataclasses.replace(recipe, steps=steps)
+    pairs = load_pairs(data)
+    warning = _warn_of(len(_SHIPPED_NAMES.intersection(pairs.names)) if init == "default" else 0)
+    result = cross_validate(
+        pairs, lambda part: learn(part, recipe, starting_point(recipe, init)), folds
+    )
+    origin = f", from {init}" if init else ""
+    method = f"The {config} recipe for {recipe.steps} steps{origin}, on {data}. {result.method}"
+    return result._replace(method=method, warning=warning)
+
+
+def cross_validate(pairs: Pairs, train: Callable[[Pairs], Model], count: int) -> Evaluation:
+    """Score each of `count` folds with the model that `train` makes from the others."""
     folds = _folds(pairs, count)
     predictions, cosines = [], []
     for fold in range(count):
         logging.getLogger(__name__).info("fold %d of %d", fold + 1, count)
-        model, photos = learn(pairs.take(folds != fold)), pairs.photos[folds == fold]
+        model, photos = train(pairs.take(folds != fold)), pairs.photos[folds == fold]
         predictions.append(predict_all(model, photos))
         cosines.append(stability(model, photos, predictions[-1]))
     places = np.argsort(np.argsort(folds, kind="stable"))
@@ -93,6 +113,14 @@ def as_record(evaluation: Evaluation) -> dict[str, Any]:
             for name, agreement in zip(evaluation.pairs.names, agreements, strict=True)
         ],
     }
+
+
+def _warn_of(seen: int) -> str | None:
+    if not seen:
+        return None
+    warning = f"{seen} of these pairs seem to be the model's training pairs, which flatters it"
+    logging.getLogger(__name__).warning(warning)
+    return warning
 
 
 def _folds(pairs: Pairs, count: int) -> Int[np.ndarray, " n"]:

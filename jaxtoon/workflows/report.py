@@ -29,7 +29,10 @@ _MEANING = (
     "everybody scores 0. Magnitude is the offsets' mean length over the artist's. A low loss "
     "proves little, since doing nothing scores nearly as well."
 )
-_STABILITY = "The cosine between the field of the changed photo and that of the original."
+_STABILITY = (
+    "The cosine between the field of the changed photo and that of the original. Where the face "
+    'moves, "in the crop" leaves the original field in place and "on the face" moves it along.'
+)
 
 
 def as_text(evaluation: Evaluation) -> str:
@@ -51,6 +54,7 @@ def page_path(output: Path) -> Path:
 
 def write_report(path: Path, evaluation: Evaluation) -> None:
     steady = [(k, f"{v.mean():.3f}", f"{v.min():.3f}") for k, v in evaluation.stability.items()]
+    tables = [page.table(("Change", "Mean", "Least"), part) for part in (steady[:9], steady[9:])]
     parts = [
         *([page.warning(f"{evaluation.warning}.")] if evaluation.warning else []),
         page.paragraph(evaluation.method),
@@ -58,7 +62,7 @@ def write_report(path: Path, evaluation: Evaluation) -> None:
         page.paragraph(_MEANING),
         page.heading("Stability"),
         page.paragraph(_STABILITY),
-        page.table(("Change", "Mean", "Least"), steady),
+        page.row(tables),
         page.heading("Faces, from the best agreement to the worst"),
     ]
     agreements = face_agreements(evaluation.fields, evaluation.pairs.fields)

@@ -23,6 +23,14 @@ from jaxtoon.model.predict import Model, predict_field
 Fields = Float[np.ndarray, "n h w 2"]
 Scores = dict[str, float | None]
 _STRENGTHS = (0.5, 1, 1.5, 2, 2.5, 3)
+_MOVES = {  # of the face: along x and y in shares of the crop, and its zoom
+    "3% left": (-0.03, 0, 1),
+    "3% right": (0.03, 0, 1),
+    "3% up": (0, -0.03, 1),
+    "3% down": (0, 0.03, 1),
+    "3% smaller": (0, 0, 0.97),
+    "3% larger": (0, 0, 1.03),
+}
 
 
 def predict_all(model: Model, photos: Pixels) -> Fields:
@@ -43,11 +51,22 @@ def score(fields: Fields, pairs: Pairs, folds: Int[np.ndarray, " n"]) -> Scores:
 
 
 def stability(model: Model, photos: Pixels, fields: Fields) -> dict[str, Float[np.ndarray, " n"]]:
-    """For each change to the photos, the cosine of each new field with that of the original."""
-    changed = {"mirrored": np.asarray(mirror_field(predict_all(model, photos[:, :, ::-1])))}
-    for name, change in progress(_CHANGES.items(), "Changing the photos", len(_CHANGES)):
-        changed[name] = predict_all(model, np.stack([change(photo) for photo in photos]))
-    return {name: face_agreements(new, fields) for name, new in changed.items()}
+    """For each change to the photos, the cosine of each new field with that of the original.
+
+    A face that moves is compared twice: "in the crop" with the original field where it was, and
+    "on the face" with that field moved along, which is what shows in a whole picture.
+    """
+    mirrored = predict_all(model, photos[:, :, ::-1])
+    cosines = {"mirrored": face_agreements(mirrored, np.asarray(mirror_field(fields)))}
+    for name, retouch in progress(_RETOUCHES.items(), "Retouching", len(_RETOUCHES)):
+        new = predict_all(model, np.stack([retouch(photo) for photo in photos]))
+        cosines[name] = face_agreements(new, fields)
+    for name, (x, y, zoom) in progress(_MOVES.items(), "Reframing", len(_MOVES)):
+        move = np.asarray(grid(2, 2)) * (1 / zoom - 1) - (2 * x, 2 * y)
+        new = predict_all(model, np.stack([warped(photo, move) for photo in photos]))
+        cosines[f"{name}, in the crop"] = face_agreements(new, fields)
+        cosines[f"{name}, on the face"] = face_agreements(new, np.asarray(warp_image(fields, move)))
+    return cosines
 
 
 def face_agreements(fields: Fields, others: Fields) -> Float[np.ndarray, " n"]:
@@ -76,10 +95,6 @@ def _measure(field: Array, photo: Array, caricature: Array, artist: Array) -> di
     }
 
 
-def _reframed(photo: Pixels, *, x: float = 0, y: float = 0, zoom: float = 1) -> Pixels:
-    return warped(photo, np.asarray(grid(2, 2)) * (1 / zoom - 1) - (2 * x, 2 * y))
-
-
 def _compressed(photo: Pixels) -> Pixels:
     encoded = io.BytesIO()
     Image.fromarray(photo).save(encoded, "JPEG", quality=60)
@@ -95,13 +110,7 @@ def _exposed(photo: Pixels, stops: float) -> Pixels:
     return np.asarray(np.rint(np.minimum(photo * 2 ** (stops / 2.2), 255)), np.uint8)
 
 
-_CHANGES: dict[str, Callable[[Pixels], Pixels]] = {
-    "3% left": partial(_reframed, x=-0.03),
-    "3% right": partial(_reframed, x=0.03),
-    "3% up": partial(_reframed, y=-0.03),
-    "3% down": partial(_reframed, y=0.03),
-    "3% smaller": partial(_reframed, zoom=0.97),
-    "3% larger": partial(_reframed, zoom=1.03),
+_RETOUCHES: dict[str, Callable[[Pixels], Pixels]] = {
     "JPEG quality 60": _compressed,
     "greyscale": _grey,
     "a stop darker": partial(_exposed, stops=-1),
