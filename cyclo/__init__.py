@@ -4,36 +4,47 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from cyclo.matching.pairs import (
-        Alignment,
-        Gallery,
-        Hits,
-        align,
-        distance,
-        distances,
-        make_gallery,
-        search,
-    )
+    from cyclo.matching.galleries import Gallery, make_gallery
+    from cyclo.matching.pairs import Alignment, align, distance, soft_distance
+    from cyclo.matching.scoring import distances
+    from cyclo.matching.searching import Hits, search
+    from cyclo.workflows.methods import Options
+    from cyclo.workflows.pictures import draw_alignment, make_cyclograph
+    from cyclo.workflows.recognition import Identity, Match, enroll, identifier
 
 # Names load on first use, so that `cyclo --help` does not wait for JAX.
-_HOMES = dict.fromkeys(
-    ["Alignment", "Gallery", "Hits", "align", "distance", "distances", "make_gallery", "search"],
-    "pairs",
-)
+_HOMES = {
+    "matching.galleries": ["Gallery", "make_gallery"],
+    "matching.pairs": ["Alignment", "align", "distance", "soft_distance"],
+    "matching.scoring": ["distances"],
+    "matching.searching": ["Hits", "search"],
+    "workflows.methods": ["Options"],
+    "workflows.pictures": ["draw_alignment", "make_cyclograph"],
+    "workflows.recognition": ["Identity", "Match", "enroll", "identifier"],
+}
 __all__ = [
     "Alignment",
     "Gallery",
     "Hits",
+    "Identity",
+    "Match",
+    "Options",
     "align",
     "distance",
     "distances",
+    "draw_alignment",
+    "enroll",
+    "identifier",
+    "make_cyclograph",
     "make_gallery",
     "search",
+    "soft_distance",
 ]
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"cyclo.matching.{_HOMES[name]}"), name)
-    return value
+    for home, names in _HOMES.items():
+        if name in names:
+            globals()[name] = value = getattr(import_module(f"cyclo.{home}"), name)
+            return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -2,8 +2,12 @@
 
 The table is filled in stripes of a few rows, and only a stripe's last row is kept. Memory thus
 grows with the items' length alone, and under a band a stripe covers only the columns near it.
+
+For a partial match the table gains a border of one cell on every side. Along that border a path
+passes the two ends of the longer sequence at no cost.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -12,8 +16,17 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Int, Int8, Shaped
 
-from cyclo.core.costs import Gap, Items, Probe, Table, arrange, cost_table, difference
-from cyclo.core.diagonals import MOVES, sweep, unreachable
+from cyclo.core.costs import (
+    NARROW,
+    Gap,
+    Items,
+    Probe,
+    difference,
+    narrow_costs,
+    plain_table,
+    tiled_table,
+)
+from cyclo.core.diagonals import MOVES, Costs, Span, run, skew, sweep, unreachable
 
 
 class Metric(NamedTuple):
@@ -27,11 +40,22 @@ class Metric(NamedTuple):
 
 
 class Stripes(NamedTuple):
-    """How the table is filled: each stripe's size, and the type that sums are held in."""
+    """How the table is filled: each stripe's size and the type that sums are held in.
+
+    `plain` costs take any norm and have cheap gradients; the others are faster.
+    """
 
     rows: int
     columns: int
     dtype: np.dtype[np.generic]
+    plain: bool
+
+
+class Trail(NamedTuple):
+    """What a traceback needs: each stripe's moves, and its first column."""
+
+    moves: Int8[Array, "stripes diagonals rows*items"]
+    starts: Int[Array, " stripes"]
 
 
 def accumulate(
@@ -39,82 +63,107 @@ def accumulate(
     n: Int[Array, ""],
     b: Items,
     m: Int[Array, " items"],
-    starts: Int[Array, " stripes"],
     gamma: ArrayLike | None,
     *,
     metric: Metric,
     stripes: Stripes,
-) -> tuple[Shaped[Array, " items"], Int8[Array, "stripes diagonals rows items"]]:
-    """Distances from the first `n` strips of `a` to the first `m` of each item, and the moves.
+) -> tuple[Shaped[Array, " items"], Trail]:
+    """Distances from the first `n` strips of `a` to the first `m` strips of each item.
 
-    `starts` holds each stripe's first column. With `metric.partial` the table gains a border of
-    one cell on every side, for which `a` must have two strips to spare.
+    `a` fills a whole number of stripes, and for a partial match it has two strips to spare.
     """
-    border, far = int(metric.partial), unreachable(stripes.dtype)
-    height, width = stripes.rows, stripes.columns + 2 * border
-    empty = jnp.full((b.shape[1] + 2 * border + 1, len(b)), far)
-    arranged = arrange(b)
+    border, rows = int(metric.partial), stripes.rows
+    columns = stripes.columns + 2 * border
+    empty = jnp.full((b.shape[1] + 2 * border + 1, len(b)), unreachable(stripes.dtype))
+    narrow = a.shape[1] <= NARROW and not stripes.plain
+    costs_of = (_narrow_costs if narrow else _table_costs)(b, metric, stripes)
+    lowest, highest = _band(n, m, metric.band, len(a) + len(empty))
 
     def fill(above: Array, strips: Array, top: Array, start: Array) -> tuple[Array, Array]:
-        seen = lax.dynamic_slice_in_dim(arranged, start, stripes.columns, axis=1)
-        costs = cost_table(strips, seen, norm=metric.norm, dtype=stripes.dtype, gap=metric.gap)
-        i, j = top + jnp.arange(height)[:, None, None], start + jnp.arange(width)[:, None]
-        if metric.partial:
-            costs = _with_border(costs, i, j, n, m)
-        if metric.band is not None:
-            costs = jnp.where(_in_band(i, j, n, m, metric.band), costs, far)
-        last = jnp.minimum(n + 2 * border - top, height) - 1
-        row, moves = sweep(costs, lax.dynamic_slice_in_dim(above, start, width + 1), last, gamma)
+        i = top + jnp.arange(rows)[:, None]
+
+        def span(first: ArrayLike, final: ArrayLike) -> Span:
+            ends = (jnp.broadcast_to(i - top + j - start, (rows, len(b))) for j in (first, final))
+            return Span(*(end.ravel() for end in ends))
+
+        first, final = _open_columns(i, n, m) if metric.partial else (0, m - 1)
+        first = jnp.maximum(first, jnp.maximum(start, i + lowest))
+        allowed = span(first, jnp.minimum(final, i + highest))
+        paid = span(1, jnp.where((i >= 1) & (i <= n), m, 0)) if metric.partial else None
+        last = jnp.minimum(n + 2 * border - top, rows) - 1
+        seen = run(above, start, columns + 1)
+        row, moves = sweep(costs_of(strips, start), seen, last, allowed, paid, gamma)
         return lax.dynamic_update_slice_in_dim(empty, row, start + 1, axis=0), moves
 
     def skip(above: Array, *_: Array) -> tuple[Array, Array]:
-        return above, jnp.zeros((height + width - 1, height, len(b)), jnp.int8)
+        return above, jnp.zeros((rows + columns - 1, rows * len(b)), jnp.int8)
 
     def step(above: Array, stripe: tuple[Array, Array, Array]) -> tuple[Array, Array]:
         return lax.cond(stripe[1] < n + 2 * border, fill, skip, above, *stripe)
 
-    blocks = jnp.roll(a, border, axis=0).reshape(len(starts), height, -1)
-    tops = jnp.arange(len(starts)) * height
+    blocks = jnp.roll(a, border, axis=0).reshape(-1, rows, a.shape[1])
+    tops = jnp.arange(len(blocks)) * rows
+    starts = jnp.clip(tops - border + lowest.min(), 0, b.shape[1] - stripes.columns)
     row, moves = lax.scan(step, empty.at[0].set(0), (blocks, tops, starts))
     totals = jnp.take_along_axis(row, m[None] + 2 * border, axis=0)[0]
     if metric.mean:
         totals = totals / (jnp.minimum if metric.partial else jnp.maximum)(n, m)
-    return totals, moves
+    return totals, Trail(moves, starts)
 
 
-def band_columns(
-    tops: Int[np.ndarray, " stripes"], rows: int, n: int, shortest: int, longest: int, band: int
-) -> tuple[Int[np.ndarray, " stripes"], int]:
-    """Each stripe's first column, and a width that covers the band of every item's length."""
-    gentlest, steepest = (np.array([shortest, longest]) - 1) / max(n - 1, 1)
-    reach = band * max(1, steepest)
-    first = np.floor(tops * gentlest - reach).clip(0)
-    final = np.ceil((tops + rows - 1) * steepest + reach).clip(max=longest - 1)
-    return first.astype(np.int32), int((final - first).max()) + 1
-
-
-def trace_back(
-    moves: Int8[np.ndarray, "stripes diagonals rows"], starts: np.ndarray, n: int, m: int
-) -> Int[np.ndarray, "steps 2"]:
-    """The cells from (0, 0) to (n - 1, m - 1), by one item's moves from `accumulate`."""
-    path = [(n - 1, m - 1)]
-    while path[-1] != (0, 0):
-        i, j = path[-1]
+def trace_back(trail: Trail, n: int, m: int, *, partial: bool) -> Int[np.ndarray, "steps 2"]:
+    """The cells of the cheapest path, in order, by the trail of a single item."""
+    moves, starts, border = np.asarray(trail.moves), trail.starts.tolist(), int(partial)
+    cells = [(n + 2 * border - 1, m + 2 * border - 1)]
+    while cells[-1] != (0, 0):
+        i, j = cells[-1]
         stripe, row = divmod(i, moves.shape[2])
         down, right = MOVES[moves[stripe, row + j - starts[stripe], row]]
-        path.append((i - down, j - right))
-    return np.array(path[::-1])
+        cells.append((i - down, j - right))
+    path = np.array(cells[::-1]) - border
+    return np.asarray(path[((path >= 0) & (path < (n, m))).all(axis=1)])
 
 
-def _in_band(i: Array, j: Array, n: Array, m: Array, band: int) -> Array:
-    """Within `band` strips of the shorter sequence from the line that joins the corners."""
-    reach = jnp.minimum(band, jnp.minimum(n, m)) * (jnp.maximum(n, m) - 1)
-    return jnp.abs(i * (m - 1) - j * (n - 1)) <= reach
+def _band(n: Array, m: Array, band: int | None, widest: int) -> tuple[Array, Array]:
+    """The range of j - i: the diagonals through the two corners, those between, and `band` more."""
+    radius = widest if band is None else min(band, widest)
+    return jnp.minimum(m - n, 0) - radius, jnp.maximum(m - n, 0) + radius
 
 
-def _with_border(costs: Table, i: Array, j: Array, n: Array, m: Array) -> Table:
-    """Frame the table so that a path passes the longer sequence's two ends at no cost."""
-    outer_row, outer_column = (i == 0) | (i == n + 1), (j == 0) | (j == m + 1)
-    free = jnp.where(n <= m, outer_row, outer_column)
-    inner = jnp.pad(costs, ((0, 0), (1, 1), (0, 0)))
-    return jnp.where(free, 0, jnp.where(outer_row | outer_column, unreachable(costs.dtype), inner))
+def _open_columns(i: Array, n: Array, m: Array) -> tuple[Array, Array]:
+    """The first and final column that a partial match may use in row `i` of the bordered table."""
+    inner = (i >= 1) & (i <= n)
+    first = jnp.where(n <= m, inner, jnp.where(i > n, m + 1, 0))
+    return first, jnp.where(n <= m, m + 1 - inner, jnp.where(i == 0, 0, m + 1))
+
+
+def _table_costs(b: Items, metric: Metric, stripes: Stripes) -> Callable[[Probe, Array], Costs]:
+    """A stripe's costs, from its strips and first column, through a table."""
+    border = int(metric.partial)
+
+    def costs_of(strips: Probe, start: Array) -> Costs:
+        seen = lax.dynamic_slice_in_dim(b, start, stripes.columns, 1, allow_negative_indices=False)
+        tabulate = plain_table if stripes.plain else tiled_table
+        table = tabulate(strips.astype(stripes.dtype), seen, metric.norm, metric.gap)
+        return skew(jnp.pad(table, ((0, 0), (border, border), (0, 0))))
+
+    return costs_of
+
+
+def _narrow_costs(b: Items, metric: Metric, stripes: Stripes) -> Callable[[Probe, Array], Costs]:
+    """The same without a table: down a diagonal, the probe runs forward and the items backward."""
+    border, rows, items = int(metric.partial), stripes.rows, len(b)
+    padded = jnp.pad(b.T[:, ::-1].astype(stripes.dtype), ((0, 0), (rows, rows), (0, 0)))
+    backward = list(padded.reshape(len(padded), -1))
+    steps = jnp.arange(rows + stripes.columns + 2 * border - 1)
+
+    def costs_of(strips: Probe, start: Array) -> Costs:
+        forward = list(jnp.repeat(strips.T.astype(stripes.dtype), items, axis=1))
+
+        def read(offset: Array) -> Array:
+            facing = [run(values, offset, rows * items) for values in backward]
+            return narrow_costs(forward, facing, metric.norm, metric.gap)
+
+        return Costs(read, (rows + b.shape[1] - 1 + border - start - steps) * items)
+
+    return costs_of

@@ -1,68 +1,119 @@
-"""Distances and alignments between sequences of strips."""
+"""Distances and alignments between two sequences of strips."""
 
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
+from jaxtyping import Float, Int, Shaped
 
-from cyclo.core.alignment import Metric, Stripes, accumulate, trace_back
+from cyclo.core.alignment import Metric, Stripes, Trail, accumulate, trace_back
+from cyclo.matching.plans import Layout, compiled, is_traced, metric_of, plan
+from cyclo.matching.shapes import Strips, as_strips, bucket, check_values, padded
+from jaxtoon.errors import InputError
 
 
 class Alignment(NamedTuple):
-    distance: jax.Array
-    path: np.ndarray
+    """Each row of `path` pairs a strip of `a` with a strip of `b`."""
+
+    distance: Shaped[Array, ""]
+    path: Int[np.ndarray, "steps 2"]
 
 
-class Hits(NamedTuple):
-    indices: np.ndarray
-    distances: np.ndarray
+def distance(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    norm: float = 1,
+    band: int | None = None,
+    partial: bool = False,
+    mean: bool = False,
+) -> Shaped[Array, ""]:
+    """The least sum of strip costs along a monotone path. Works under `jit`, `vmap` and `grad`.
+
+    Args:
+        a: (n, values), a strip in each row.
+        b: (m, values).
+        norm: A strip's cost is this norm of the difference; `math.inf` is allowed. With norm 1,
+            two uint8 sequences give an exact int32, provided that no path could overflow it.
+        band: How many strips the path may stray from the diagonals that start at (0, 0) and end
+            at (n - 1, m - 1), or from the space between them.
+        partial: Match the whole of the shorter sequence to the best stretch of the longer.
+        mean: Divide by the longer length, or with `partial` by the shorter.
+    """
+    return _match(*_checked(a, b), metric_of(norm, band, partial, mean))[0]
 
 
-class Gallery(list):
-    pass
+def soft_distance(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    gamma: ArrayLike = 1.0,
+    norm: float = 1,
+    band: int | None = None,
+    mean: bool = False,
+) -> Float[Array, ""]:
+    """`distance` with the minimum over paths made smooth: -gamma log sum exp(-cost / gamma).
+
+    It lies below `distance`, may be negative, and approaches it as `gamma` falls to 0.
+    """
+    if not is_traced(gamma) and not 0 < np.asarray(gamma, float) < np.inf:
+        raise InputError(f"gamma {gamma}: must be finite and above 0")
+    x, y = _checked(a, b)
+    return _match(x.astype(np.float32), y, metric_of(norm, band, False, mean), gamma=gamma)[0]
 
 
-_accumulate = jax.jit(accumulate, static_argnames=("metric", "stripes"))
+def align(
+    a: ArrayLike,
+    b: ArrayLike,
+    *,
+    norm: float = 1,
+    band: int | None = None,
+    partial: bool = False,
+    mean: bool = False,
+) -> Alignment:
+    """`distance` and its path. It keeps a byte for each cell, and does not work under `jit`."""
+    x, y = _checked(a, b)
+    total, trail = _match(x, y, metric_of(norm, band, partial, mean), keep_trail=True)
+    assert trail is not None
+    return Alignment(total, trace_back(trail, len(x), len(y), partial=partial))
 
 
-def _pad(a):
-    a = np.asarray(a, np.float32)
-    return np.pad(a, ((0, 2 + -(len(a) + 2) % 16), (0, 0)))
+def _checked(a: ArrayLike, b: ArrayLike) -> tuple[Strips, Strips]:
+    x, y = as_strips(a, "a"), as_strips(b, "b")
+    check_values("b", y.shape[1], x.shape[1])
+    return x, y
 
 
-def _run(a, b, metric):
-    x, y = _pad(a), _pad(b)
-    starts = np.zeros(len(x) // 16, np.int32)
-    stripes = Stripes(16, len(y), np.dtype("float32"))
-    m = np.array([len(b)])
-    totals, moves = _accumulate(x, len(a), y[None], m, starts, None, metric=metric, stripes=stripes)
-    return totals[0], moves, starts
+def _match(
+    a: Strips,
+    b: Strips,
+    metric: Metric,
+    *,
+    gamma: ArrayLike | None = None,
+    keep_trail: bool = False,
+) -> tuple[Array, Trail | None]:
+    n, m = len(a), len(b)
+    smooth = gamma is not None or is_traced(a, b)
+    probe, stripes = plan(a, Layout(1, m, m, b.dtype), metric, for_gradients=smooth)
+    arrays = probe, padded(b, bucket(m)), np.array([n, m], np.int32), gamma
+    total, trail = _compiled_pair(*arrays, metric=metric, stripes=stripes, keep_trail=keep_trail)
+    return total, trail
 
 
-def distance(a, b, **options):
-    return _run(a, b, Metric(**options))[0]
+def _pair(
+    a: Array,
+    b: Array,
+    lengths: Array,
+    gamma: Array | None,
+    *,
+    metric: Metric,
+    stripes: Stripes,
+    keep_trail: bool,
+) -> tuple[Array, Trail | None]:
+    n, m = lengths[0], lengths[1:]
+    totals, trail = accumulate(a, n, b[None], m, gamma, metric=metric, stripes=stripes)
+    return totals[0], trail if keep_trail else None
 
 
-def align(a, b, **options):
-    metric = Metric(**options)
-    total, moves, starts = _run(a, b, metric)
-    n, m, edge = len(a), len(b), int(metric.partial)
-    path = trace_back(np.asarray(moves)[..., 0], starts, n + 2 * edge, m + 2 * edge) - edge
-    return Alignment(total, path[((path >= 0) & (path < (n, m))).all(axis=1)])
-
-
-def make_gallery(items):
-    return Gallery(items)
-
-
-def distances(a, gallery, **options):
-    return jnp.stack([distance(a, b, **options) for b in gallery])
-
-
-def search(a, gallery, *, top=5, labels=None, **options):
-    found = np.asarray(distances(a, gallery, **options))
-    order = np.argsort(found, kind="stable")
-    if labels is not None:
-        order = order[np.sort(np.unique(np.asarray(labels)[order], return_index=True)[1])]
-    return Hits(order[:top], found[order[:top]])
+_compiled_pair = compiled(_pair, "metric", "stripes", "keep_trail")
