@@ -42,7 +42,8 @@ def search(image: Pixels, smallest: float) -> list[Face]:
 
 def glance(image: Pixels) -> list[Face]:
     """Candidates for frontal faces."""
-    return _scan("frontalface_alt2", cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), _WINDOW, neighbours=1)
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    return _scan("frontalface_alt2", grey, _WINDOW, neighbours=1, step=1.15)
 
 
 def inspect(image: Pixels, face: Face) -> Portrait | None:

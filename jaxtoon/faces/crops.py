@@ -43,6 +43,12 @@ def crop_of(face: Face, roll: float = 0.0) -> Crop:
     return _around((eyes + mouth) / 2, _FEATURE_CENTRE_Y, scale, roll)
 
 
+def face_in(crop: Crop) -> Face:
+    """Where a crop's face is expected."""
+    left, top = CROP_SIZE / 2 - _CASCADE_SIDE / 2, _CASCADE_CENTRE_Y - _CASCADE_SIDE / 2
+    return uncut(Face((left, top, _CASCADE_SIDE, _CASCADE_SIDE), 1.0), crop, CROP_SIZE)
+
+
 def crop_to_picture(crop: Crop, size: int) -> NDArray[np.float64]:
     """The 2x3 matrix from pixels of the crop, cut at `size`, to pixels of the picture."""
     cos, sin = math.cos(crop.roll), math.sin(crop.roll)

@@ -57,7 +57,7 @@ def is_cut(before: Pixels, after: Pixels) -> bool:
 
 def _grey_view(frame: Pixels, crop: Crop) -> Pixels:
     """The face's brightness and contrast are fixed, so that changing light is no motion."""
-    grey = cv2.cvtColor(cut(frame, crop, _VIEW), cv2.COLOR_RGB2GRAY)
+    grey = cut(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), crop, _VIEW)[..., 0]
     gain = 40 / (grey[_FACE].std() + 1)
     return cv2.addWeighted(grey, gain, grey, 0, 128 - gain * grey[_FACE].mean())
 

@@ -21,9 +21,6 @@ _CELLS, _FADE_CELLS = 31, 5  # a field fades over 5 cells for every 31 that it h
 _SPAN = (_CELLS + 2 * _FADE_CELLS) / _CELLS  # a feathered field's side, over its crop's
 _HEAD_RADIUS = 0.3  # as a share of the crop's side
 _REFINEMENT = 9  # OpenCV reads at 1/32 of a cell, so cells are split first
-# Bicubic reading keeps detail as fine as one pixel, at four times the cost. A large face in a
-# picture of many megapixels has none.
-_LARGE_CROP, _LARGE_PICTURE = 700, 5_000_000
 
 
 def feather(field: Field, crop: Crop, neighbours: Sequence[Crop] = ()) -> Field:
@@ -46,15 +43,17 @@ def feather(field: Field, crop: Crop, neighbours: Sequence[Crop] = ()) -> Field:
     return np.asarray(wide * weight[..., None], np.float32)
 
 
-def paste(pixels: Pixels, crop: Crop, feathered: Field) -> None:
-    """Warp, in place, the part of the picture that a feathered field covers."""
+def paste(pixels: Pixels, crop: Crop, feathered: Field, *, sharp: bool = True) -> None:
+    """Warp, in place, the part of the picture that a feathered field covers.
+
+    `sharp` reads bicubically, which keeps detail as fine as one pixel at three times the cost.
+    """
     rows, columns = _reach(pixels, crop, feathered)
     region = pixels[rows, columns]
     if region.size:
         local = crop._replace(x=crop.x - columns.start, y=crop.y - rows.start)
         offsets = pixel_offsets(feathered, local, region.shape[:2])
-        soft = crop.side > _LARGE_CROP and math.prod(pixels.shape[:2]) > _LARGE_PICTURE
-        method = cv2.INTER_LINEAR if soft else cv2.INTER_CUBIC
+        method = cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR
         has_alpha = region.shape[2] % 2 == 0
         region[:] = (_displace_with_alpha if has_alpha else displace)(region, offsets, method)
 
@@ -69,7 +68,7 @@ def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int]) -> Field:
     turned = feathered @ (to_picture[:, :2].T * half * refinement / cell)
     fine = cv2.resize(turned.astype(np.float32), (size, size))
     # Offsets are smooth, so they are read every few pixels and enlarged.
-    step = max(1, int(cell / 6))
+    step = max(1, round(cell / 4))
     to_lattice = (to_picture + np.array([0, 0, (step + 1) / 2])) / step
     lattice = cv2.warpAffine(fine, to_lattice, (shape[1] // step + 3, shape[0] // step + 3))
     offsets = cv2.resize(lattice, None, fx=step, fy=step)

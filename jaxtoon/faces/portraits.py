@@ -2,12 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jaxtoon.errors import InputError
 from jaxtoon.faces.boxes import Face, distinct, moved, overlap
-from jaxtoon.faces.crops import Crop, Portrait, cut, shrink, uncut
+from jaxtoon.faces.crops import Crop, Portrait, cut, face_in, shrink, uncut
 from jaxtoon.media.photos import Pixels
 
 SMALLEST_FACE = 24
@@ -16,6 +16,7 @@ _SEARCHED_WHOLE = 2_200_000  # pixels; larger pictures are searched coarse to fi
 _SCALE_STEP = 4
 _TILE, _TILE_OVERLAP = 1280, 160
 _OVERVIEW = 128
+_FAINT = 0.3  # a candidate's score
 
 
 class Finder(NamedTuple):
@@ -32,23 +33,41 @@ class Finder(NamedTuple):
 
 
 def find_portraits(
-    finder: Finder, image: Pixels, *, smallest: float | None = None, quick: bool = False
+    finder: Finder, image: Pixels, *, smallest: float | None = None
 ) -> list[Portrait]:
     """The faces of an RGB picture, the largest first.
 
     Without `smallest`, a large picture is searched at finer scales only while no face, or a small
-    one, has been found. `quick` does so for any picture, and stops at 1/30 of its shorter side.
+    one, has been found.
     """
-    pixels = image.shape[0] * image.shape[1]
-    least = smallest or max(SMALLEST_FACE, min(image.shape[:2]) / 30 if quick else 0)
+    pixels, least = image.shape[0] * image.shape[1], smallest or SMALLEST_FACE
     factor = finest = max(1.0, least / finder.sees)
-    if smallest is None and (quick or pixels > _SEARCHED_WHOLE):
+    if smallest is None and pixels > _SEARCHED_WHOLE:
         factor = max(finest, math.sqrt(pixels / finder.quick_pixels))
     found = _confirm(finder, image, _glance_from(finder, image, factor), [], least)
     while factor > finest and _smallest_of(found) < 3 * finder.sees * factor:
         factor = finest if factor < 2.5 * finest else factor / 2
         found = _confirm(finder, image, _glance_at(finder, image, factor), found, least)
-    return sorted(found, key=lambda portrait: -portrait.face.size)
+    return found
+
+
+def find_in_frame(
+    finder: Finder,
+    image: Pixels,
+    expected: Sequence[Crop],
+    *,
+    thorough: bool,
+    smallest: float | None = None,
+) -> list[Portrait]:
+    """The faces of a video's frame: those `expected`, and what one glance adds to them.
+
+    A `thorough` glance costs eight times as much, and sees faces a third as large.
+    """
+    pixels, least = image.shape[0] * image.shape[1], smallest or SMALLEST_FACE
+    affordable = math.sqrt(pixels / finder.quick_pixels / (4 if thorough else 0.5))
+    factor = max(1.0, least / finder.sees, 0 if thorough and smallest else affordable)
+    likely = [face for face in _glance_from(finder, image, factor) if face.score > _FAINT]
+    return _confirm(finder, image, [*map(face_in, expected), *likely], [], least)
 
 
 def _smallest_of(found: list[Portrait]) -> float:
@@ -58,19 +77,20 @@ def _smallest_of(found: list[Portrait]) -> float:
 def _confirm(
     finder: Finder, image: Pixels, candidates: Iterable[Face], known: list[Portrait], least: float
 ) -> list[Portrait]:
-    """`known`, and those candidates that turn out to be other faces."""
+    """`known`, and those candidates that turn out to be other faces, the largest first."""
     found = list(known)
 
     def is_new(face: Face) -> bool:
         return all(overlap(face.box, portrait.face.box) < 0.5 for portrait in found)
 
-    large = (face for face in candidates if face.size >= 0.75 * least)
+    # A glance at a rolled face gives too small a box.
+    large = (face for face in candidates if face.size >= 0.55 * least)
     for face in sorted(large, key=lambda face: -face.score):
         portrait = finder.inspect(image, face) if is_new(face) else None
-        if portrait and is_new(portrait.face):
+        if portrait and portrait.face.size >= 0.75 * least and is_new(portrait.face):
             found.append(portrait)
             check_count(len(found))
-    return found
+    return sorted(found, key=lambda portrait: -portrait.face.size)
 
 
 def _glance_from(finder: Finder, image: Pixels, factor: float) -> Iterator[Face]:

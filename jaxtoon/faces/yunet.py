@@ -1,5 +1,6 @@
 """YuNet, searched at several scales."""
 
+import functools
 import math
 import threading
 from collections.abc import Callable
@@ -18,7 +19,7 @@ SMALLEST_SEEN = 16  # pixels; YuNet's range is about 10 to 300
 _LARGEST_SEEN = 256
 _LEAST_INPUT = 64  # pixels; OpenCV finds nonsense in a picture with a side of 32 or less
 _SCALE_STEP = 4
-_POSSIBLE, _LIKELY, _SURE = 0.3, 0.6, 0.75  # scores
+_POSSIBLE, _LIKELY, _SURE = 0.1, 0.6, 0.75  # scores; a face rolled by 45 degrees gets a low one
 _ROUGH_VIEW, _VIEW = 96, 128  # pixels, for closer looks
 _SETTLED = math.radians(10)
 _TRIED_ROLLS = np.radians([-40, 0, 40])
@@ -29,18 +30,18 @@ Scan = Callable[[Pixels], list[Face]]
 def load_yunet(file: Path) -> Scan:
     """One pass of the network in `file` over an RGB picture."""
     weights, lock = np.fromfile(file, np.uint8), threading.Lock()
-    try:
-        network = cv2.FaceDetectorYN.create(
-            "onnx", weights, np.empty(0, np.uint8), (32, 32), _POSSIBLE
-        )
-        network.detect(np.zeros((32, 32, 3), np.uint8))
-    except cv2.error:
-        raise InputError(f"{file}: not a YuNet model") from None
+
+    @functools.cache
+    def network_for(octave: int) -> cv2.FaceDetectorYN:
+        """A change of input size costs half a pass, so each octave of area has a network."""
+        no_config = np.empty(0, np.uint8)
+        return cv2.FaceDetectorYN.create("onnx", weights, no_config, (32, 32), _POSSIBLE)
 
     def scan(image: Pixels) -> list[Face]:
         below, beside = (max(0, _LEAST_INPUT - side) for side in image.shape[:2])
         padded = cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_CONSTANT)
         with lock:
+            network = network_for(padded.size.bit_length())
             network.setInputSize((padded.shape[1], padded.shape[0]))
             rows = network.detect(cv2.cvtColor(padded, cv2.COLOR_RGB2BGR))[1]
         return [
@@ -48,6 +49,10 @@ def load_yunet(file: Path) -> Scan:
             for row in (() if rows is None else rows)
         ]
 
+    try:
+        scan(np.zeros((_ROUGH_VIEW, _ROUGH_VIEW, 3), np.uint8))
+    except cv2.error:
+        raise InputError(f"{file}: not a YuNet model") from None
     return scan
 
 

@@ -2,6 +2,7 @@
 
 import importlib.util
 import io
+import logging
 import threading
 import warnings
 from contextlib import suppress
@@ -64,6 +65,8 @@ def read_original(path: Path | str) -> Photo:
         try:
             photo = _decode(image, path)
             orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+            if image.format in ("PNG", "WEBP", "AVIF") and getattr(image, "is_animated", False):
+                logging.getLogger(__name__).warning("%s: only its first frame is read", path)
         except _DECODING_ERRORS as error:
             raise InputError(f"{path}: the photo is truncated or damaged ({error})") from None
     return photo._replace(pixels=orient(photo.pixels, orientation))

@@ -101,7 +101,7 @@ def decode(
             if on_other:
                 on_other(packet)
             continue
-        for frame in _decode_packet(packet, path):
+        for frame in _checked(packet.decode, path):
             if video.format.name == "avi":  # it stores no times, only the order of decoding
                 frame.pts = frame.dts
             if frame.pts is None or (last is not None and frame.pts <= last):
@@ -148,25 +148,22 @@ def _ends_as_gif(path: Path) -> bool:
 
 def _packets(video: InputContainer, path: Path) -> Iterator[Any]:
     """Every packet; a file that ends well before its stated duration is refused."""
-    end = 0.0
-    try:
-        for packet in video.demux():
-            if packet.is_corrupt:
-                raise _damaged(path)
-            if packet.pts is not None:
-                end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            # An empty packet ends a stream, unless it has a time: then it repeats a frame.
-            if packet.size or packet.pts is None:
-                yield packet
-    except av.FFmpegError:
-        raise _damaged(path) from None
+    end, packets = 0.0, video.demux()
+    while (packet := _checked(lambda: next(packets, None), path)) is not None:
+        if packet.is_corrupt:
+            raise _damaged(path)
+        if packet.pts is not None:
+            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        # An empty packet ends a stream, unless it has a time: then it repeats a frame.
+        if packet.size or packet.pts is None:
+            yield packet
     if end and video.duration and end < video.duration / av.time_base - _MISSING_SECONDS:
         raise _damaged(path)
 
 
-def _decode_packet(packet: Any, path: Path) -> list[av.VideoFrame]:
+def _checked(read: Callable[[], Any], path: Path) -> Any:
     try:
-        return list(packet.decode())
+        return read()
     except av.FFmpegError:
         raise _damaged(path) from None
 

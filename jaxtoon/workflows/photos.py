@@ -22,6 +22,8 @@ from jaxtoon.workflows.settings import AnyDetector, Choice, Settings, make_setti
 
 LOOP_SIDE = 720  # pixels; a larger picture is shrunk for its animation
 _LOOP_RATE, _LOOP_STEPS, _LOOP_PAUSE = 25, 18, 10  # frames: a second, one way, at either end
+# A large face in a picture of many megapixels has no detail as fine as one pixel.
+_LARGE_CROP, _LARGE_PICTURE = 700, 5_000_000
 
 
 class Toon(NamedTuple):
@@ -87,7 +89,8 @@ def exaggerate(settings: Settings, scene: Scene, fields: Sequence[Field]) -> Non
     """Warp the scene's pixels in place, by one field for each chosen face."""
     for (_, crop), field in zip(scene.chosen, fields, strict=True):
         spread = steps.spread(settings, field, crop, scene.everyone)
-        steps.warp_face(settings, scene.pixels, crop, spread)
+        soft = crop.side > _LARGE_CROP and math.prod(scene.pixels.shape[:2]) > _LARGE_PICTURE
+        steps.warp_face(settings, scene.pixels, crop, spread, sharp=not soft)
 
 
 def face_alone(pixels: Pixels, crop: Crop) -> Pixels:

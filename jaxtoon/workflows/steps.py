@@ -1,7 +1,7 @@
 """The steps from a picture to its caricature, which photos and video share."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,14 +20,16 @@ from jaxtoon.model.predict import Model, predict_field
 from jaxtoon.workflows.settings import Settings
 
 
-def locate(settings: Settings, image: Pixels, *, quick: bool = False) -> list[Portrait]:
+def locate(
+    settings: Settings, image: Pixels, find: Callable[..., list[Portrait]] = find_portraits
+) -> list[Portrait]:
     """Every face of an RGB picture, the largest first. An aligned picture is its own one face."""
     detector, (height, width) = settings.detector, image.shape[:2]
     if detector is None:
         whole = Crop((width - 1) / 2, (height - 1) / 2, max(height, width))
         return [Portrait(Face((0, 0, width, height), 1.0), whole)]
     if isinstance(detector, Detector):
-        return find_portraits(detector.finder, image, smallest=settings.smallest, quick=quick)
+        return find(detector.finder, image, smallest=settings.smallest)
     faces = sorted(detector(image), key=lambda face: -face.size)
     check_count(len(faces))
     return [Portrait(face, crop_of(face)) for face in faces]
@@ -77,12 +79,14 @@ def spread(settings: Settings, field: Field, crop: Crop, everyone: Sequence[Crop
     return feathered
 
 
-def warp_face(settings: Settings, pixels: Pixels, crop: Crop, field: Field) -> None:
+def warp_face(
+    settings: Settings, pixels: Pixels, crop: Crop, field: Field, *, sharp: bool = True
+) -> None:
     """Warp one face in place, by the result of `spread` at the chosen strength."""
     if settings.detector is None:
         pixels[:] = np.rint(warp_image(pixels, field, settings.strength))
     else:
-        paste(pixels, crop, field * np.float32(settings.strength))
+        paste(pixels, crop, field * np.float32(settings.strength), sharp=sharp)
 
 
 def finish(settings: Settings, pixels: Pixels) -> Pixels:

@@ -6,6 +6,7 @@ network see only key frames, and a warp eases toward what they say, so their noi
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from jaxtoon.faces import Crop, Face
 from jaxtoon.faces.motion import STILL, carried, follow, is_cut, same_place
 from jaxtoon.faces.pasting import Field
+from jaxtoon.faces.portraits import find_in_frame
 from jaxtoon.media.photos import Pixels
 from jaxtoon.media.videos import Frame
 from jaxtoon.workflows import steps
@@ -20,6 +22,7 @@ from jaxtoon.workflows.settings import Settings
 
 # In seconds:
 _KEY_INTERVAL = 0.19
+_SEARCH_INTERVAL = 0.95  # between the key frames that are also searched for small faces
 _EASING = 0.3  # the time constant of both stages, from key frames to aim and from aim to warp
 _FADE = 0.2
 _PATIENCE = 0.7  # for which the flow alone may hold a face that the detector misses
@@ -51,15 +54,18 @@ class Track(NamedTuple):
 def track_faces(settings: Settings, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Track]]]:
     """Each frame with its faces. The frames must not be written to."""
     tracks: list[Track] = []
-    last, keyed = None, -math.inf
+    last, keyed, searched = None, -math.inf, -math.inf
     for frame in frames:
         if last is None or is_cut(last.pixels, frame.pixels):
-            tracks, keyed = _refresh(settings, [], [], frame, presence=1), frame.time
+            tracks, lost, presence = [], list[Track](), 1.0
+            keyed = searched = -math.inf
         else:
             tracks, lost = _advance(settings, tracks, last, frame)
-            if lost or frame.time - keyed >= _KEY_INTERVAL:
-                presence = max((track.presence for track in lost), default=0)
-                tracks, keyed = _refresh(settings, tracks, lost, frame, presence), frame.time
+            presence = max((track.presence for track in lost), default=0)
+        if lost or frame.time - keyed >= _KEY_INTERVAL:
+            thorough = frame.time - searched >= _SEARCH_INTERVAL
+            tracks = _refresh(settings, tracks, lost, frame, presence, thorough=thorough)
+            keyed, searched = frame.time, frame.time if thorough else searched
         last = frame
         yield frame, tracks
 
@@ -82,10 +88,17 @@ def _advance(
 
 
 def _refresh(
-    settings: Settings, held: list[Track], lost: list[Track], frame: Frame, presence: float
+    settings: Settings,
+    held: list[Track],
+    lost: list[Track],
+    frame: Frame,
+    presence: float,
+    *,
+    thorough: bool,
 ) -> list[Track]:
     """Aim the held tracks at a key frame's faces. Other faces start afresh, at `presence`."""
-    found, tracks = steps.locate(settings, frame.pixels, quick=True), list(held)
+    find = partial(find_in_frame, expected=[t.aim.crop for t in held + lost], thorough=thorough)
+    found, tracks = steps.locate(settings, frame.pixels, find), list(held)
     everyone = [crop for _, crop in found]
     found.sort(key=lambda p: -p.crop.side * (_HELD_BONUS if _at(p.crop, held + lost) else 1))
     for face, crop in found[: settings.most_faces]:

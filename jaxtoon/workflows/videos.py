@@ -17,6 +17,7 @@ from jaxtoon.workflows.settings import AnyDetector, Choice, Settings, make_setti
 from jaxtoon.workflows.tracks import Appearance, track_faces
 
 CROP_SIDE = 512  # pixels, of a video of the face alone
+_LARGE_CROP = 300  # pixels; a larger face in compressed video has no detail as fine as one pixel
 
 
 def warp_video(
@@ -70,7 +71,8 @@ def exaggerate_frames(
         pixels = frame.pixels.copy()
         for track in tracks:
             shown, field = track.warp
-            steps.warp_face(settings, pixels, shown, field * np.float32(track.presence))
+            faded = field * np.float32(track.presence)
+            steps.warp_face(settings, pixels, shown, faded, sharp=shown.side < _LARGE_CROP)
         if settings.crop:
             height, width = pixels.shape[:2]
             pixels = cut(
