@@ -1,7 +1,8 @@
 """Convolution and pooling of (n, height, width, channels) arrays, in the forms XLA runs fastest."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -41,9 +42,11 @@ def convolve(x: Maps, kernel: Float[Array, "k k in out"], stride: int, *, learni
     """A convolution padded by half its kernel. `learning` says that the kernel gets a gradient."""
     if len(kernel) == 1:
         return pointwise(x[:, ::stride, ::stride], kernel[0])
+    if learning:
+        return _learnt(x, kernel, stride)
     direct = partial(_direct, stride=stride)
     tiles = len(kernel) == 3 and stride == 1 and x.shape[1] >= 32 and x.shape[1] % 4 == 0
-    if learning or not tiles or x.dtype != jnp.float32:
+    if not tiles or x.dtype != jnp.float32:
         return direct(x, kernel)
     chosen: Array = jax.lax.platform_dependent(x, kernel, cpu=_winograd, default=direct)
     return chosen
@@ -76,6 +79,42 @@ def _direct(x: Array, kernel: Array, stride: int) -> Array:
     return jax.lax.conv_general_dilated(
         x, kernel, (stride, stride), padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
     )
+
+
+def _learnt(x: Array, kernel: Array, stride: int) -> Array:
+    """`_direct`, with a faster gradient for the kernel on a CPU."""
+
+    @jax.custom_gradient
+    def convolution(x: Array, kernel: Array) -> tuple[Array, Callable[[Array], Any]]:
+        y, pull_back = jax.vjp(partial(_direct, stride=stride), x, kernel)
+
+        def gradients(of_y: Array) -> tuple[Array, Array]:
+            by_products = partial(_kernel_gradient, x, kernel, stride)
+            of_kernel = jax.lax.platform_dependent(
+                of_y, cpu=by_products, default=lambda of_y: pull_back(of_y)[1]
+            )
+            return pull_back(of_y)[0], of_kernel
+
+        return y, gradients
+
+    y: Array = convolution(x, kernel)
+    return y
+
+
+def _kernel_gradient(x: Array, kernel: Array, stride: int, of_y: Array) -> Array:
+    """One product for each image and row of the kernel, on patches that stay in the cache."""
+    size, (height, width, features) = len(kernel), of_y.shape[1:]
+
+    def add(total: Array, pair: tuple[Array, Array]) -> tuple[Array, None]:
+        image, errors = jnp.pad(pair[0], [(size // 2,) * 2] * 2 + [(0, 0)]), pair[1]
+        wide = jnp.dstack([image[:, j : j + stride * width : stride] for j in range(size)])
+        rows = [
+            wide[i : i + stride * height : stride].reshape(height * width, -1) for i in range(size)
+        ]
+        products = [row.T @ errors.reshape(-1, features) for row in rows]
+        return total + jnp.stack(products).reshape(kernel.shape), None
+
+    return jax.lax.scan(add, jnp.zeros(kernel.shape), (x, of_y))[0].astype(kernel.dtype)
 
 
 def _winograd(x: Array, kernel: Array) -> Array:

@@ -44,6 +44,16 @@ def test_every_form_of_convolution_is_the_plain_one(height, width, size, stride)
     np.testing.assert_allclose(ours, plain_convolution(x, kernel, stride), atol=1e-4)
 
 
+@pytest.mark.parametrize(("size", "stride", "height"), [(7, 2, 12), (3, 2, 9), (3, 1, 5)])
+def test_a_learning_convolution_has_the_plain_ones_gradients(size, stride, height):
+    def gradients(convolution):
+        gradient = jax.grad(lambda *both: jnp.sum(jnp.sin(convolution(*both, stride))), (0, 1))
+        return jax.jit(gradient)(normal(2, height, 8, 3), normal(size, size, 3, 4))
+
+    ours, plain = gradients(partial(convolve, learning=True)), gradients(plain_convolution)
+    jax.tree.map(partial(np.testing.assert_allclose, atol=1e-3), ours, plain)
+
+
 @pytest.mark.parametrize("centred", [False, True])
 def test_pooling_and_its_gradient_are_the_plain_ones(centred):
     x = normal(2, 8, 7, 3)
