@@ -1,66 +1,167 @@
-"""The stored gallery: one SQLite file."""
+"""The stored gallery: named clips, and the settings that made them. See docs/gallery-format.md."""
 
 import hashlib
 import json
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cyclo.io.database import damaged, explained, is_blank, opened, set_up
 from jaxtoon.errors import InputError
+
+_DTYPES = {"uint8": np.dtype("u1"), "float32": np.dtype("<f4")}
+
+
+class Clips:
+    """Each clip's strips, read and checked when asked for. No lock is held in between."""
+
+    def __init__(self, db: sqlite3.Connection, path: Path, ids: list[int]) -> None:
+        self._db, self._path, self._ids = db, path, ids
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        query = "SELECT name, dtype, width, data, digest FROM clips LEFT JOIN strips USING (id)"
+        with explained(self._path):
+            rows = self._db.execute(f"{query} WHERE id = ?", (self._ids[index],)).fetchall()
+        if not rows:
+            raise InputError(f"{self._path}: somebody was removed while it was open; try again")
+        name, dtype, width, data, digest = rows[0]
+        if not isinstance(data, bytes) or _digest(name, dtype, width, data) != digest:
+            raise damaged(self._path, f"a clip of {name!r} fails its checksum")
+        try:
+            return np.frombuffer(data, _DTYPES[dtype]).reshape(-1, width)
+        except (KeyError, TypeError, ValueError) as error:
+            raise damaged(self._path, f"a clip of {name!r} has no valid shape") from error
 
 
 class Stored(NamedTuple):
+    """`names[i]` is who `gallery[i]` shows. `cyclo.search` streams `gallery` from the disk."""
+
     settings: dict[str, Any]
     names: list[str]
-    gallery: Any
+    gallery: Clips
 
 
-def add(path: Path, name: str, clips: Sequence[np.ndarray], settings: Mapping[str, Any]) -> int:
-    with closing(sqlite3.connect(path)) as db, db:
-        db.execute("create table if not exists settings (value)")
-        db.execute("create table if not exists clips (name, digest unique, n, dtype, strips)")
-        if not db.execute("select * from settings").fetchone():
-            db.execute("insert into settings values (?)", (json.dumps(settings),))
-        rows = [
-            (name, hashlib.sha256(c.tobytes()).digest(), len(c), c.dtype.name, c.tobytes())
-            for c in clips
-        ]
-        return db.executemany("insert or ignore into clips values (?,?,?,?,?)", rows).rowcount
-
-
-def read_settings(path: Path) -> dict[str, Any]:
-    if not path.exists():
-        raise InputError(f"{path}: no such gallery")
-    with closing(sqlite3.connect(path)) as db:
-        return json.loads(db.execute("select * from settings").fetchone()[0])
-
-
-def check_settings(path: Path, settings: Mapping[str, Any]) -> None:
-    for key, value in read_settings(path).items():
-        if settings.get(key) != value:
-            raise InputError(f"{path}: made with {key} {value}, not {settings.get(key)}")
-
-
-def people(path: Path) -> dict[str, int]:
-    read_settings(path)
-    with closing(sqlite3.connect(path)) as db:
-        return dict(db.execute("select name, count(*) from clips group by name"))
+def add(path: Path, name: str, clips: Iterable[np.ndarray], settings: Mapping[str, Any]) -> int:
+    """Store all of the clips or none, making the gallery if need be. Returns how many were new."""
+    if not name.strip() or not _is_text(name):
+        raise InputError(f"{path}: the name {name!r} is blank or is not valid Unicode")
+    with opened(path, create=True) as db, db:
+        db.execute("BEGIN IMMEDIATE")
+        if is_blank(db, path):
+            set_up(db, path)
+            rows = [(key, json.dumps(value)) for key, value in settings.items()]
+            db.executemany("INSERT INTO settings VALUES (?, ?)", rows)
+        _compare(path, _settings(db, path), settings)
+        return sum(_insert(db, path, name, clip) for clip in clips)
 
 
 def remove(path: Path, name: str) -> int:
-    read_settings(path)
-    with closing(sqlite3.connect(path)) as db, db:
-        return db.execute("delete from clips where name = ?", (name,)).rowcount
+    """Erase a person's clips and name from the file. Returns how many clips there were."""
+    with _existing(path) as db:
+        if not _is_text(name):
+            return 0
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            theirs = "SELECT id FROM clips WHERE name = ?"
+            db.execute(f"DELETE FROM strips WHERE id IN ({theirs})", (name,))
+            count = db.execute("DELETE FROM clips WHERE name = ?", (name,)).rowcount
+        if count:
+            _compact(db, path, name)
+        return count
+
+
+def people(path: Path) -> dict[str, int]:
+    """How many clips each person has, in order of name."""
+    with _existing(path) as db:
+        return dict(db.execute("SELECT CAST(name AS TEXT), count(*) FROM clips GROUP BY name"))
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Empty until a first enrolment has finished."""
+    with opened(path) as db:
+        return {} if is_blank(db, path) else _settings(db, path)
+
+
+def check_settings(path: Path, settings: Mapping[str, Any]) -> None:
+    """Refuse, by name, a setting that differs from the gallery's."""
+    if stored := read_settings(path):
+        _compare(path, stored, settings)
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[Stored]:
-    settings = read_settings(path)
-    with closing(sqlite3.connect(path)) as db:
-        rows = db.execute("select name, n, dtype, strips from clips").fetchall()
-    items = [np.frombuffer(strips, dtype).reshape(n, -1) for _, n, dtype, strips in rows]
-    yield Stored(settings, [row[0] for row in rows], items)
+    """The clips that are enrolled at this moment."""
+    with _existing(path) as db:
+        rows = db.execute("SELECT id, CAST(name AS TEXT) FROM clips ORDER BY id").fetchall()
+        ids, names = [row[0] for row in rows], [row[1] for row in rows]
+        yield Stored(_settings(db, path), names, Clips(db, path, ids))
+
+
+@contextmanager
+def _existing(path: Path) -> Iterator[sqlite3.Connection]:
+    with opened(path) as db:
+        if is_blank(db, path):
+            raise InputError(f"{path}: the file is empty, so nobody is enrolled")
+        yield db
+
+
+def _settings(db: sqlite3.Connection, path: Path) -> dict[str, Any]:
+    rows = db.execute("SELECT key, value FROM settings").fetchall()
+    try:
+        return {key: json.loads(value) for key, value in rows}
+    except (TypeError, ValueError) as error:
+        raise damaged(path, "a setting is not JSON") from error
+
+
+def _compare(path: Path, stored: Mapping[str, Any], settings: Mapping[str, Any]) -> None:
+    wanted = json.loads(json.dumps(dict(settings)))
+    for key in {**stored, **wanted}:
+        if stored.get(key) != wanted.get(key):
+            raise InputError(f"{path}: made with {key} {stored.get(key)}, not {wanted.get(key)}")
+
+
+def _insert(db: sqlite3.Connection, path: Path, name: str, clip: np.ndarray) -> bool:
+    dtype = "uint8" if clip.dtype == np.uint8 else "float32"
+    strips = np.asarray(clip, _DTYPES[dtype])
+    if strips.ndim != 2 or not strips.size or not np.isfinite(strips).all():
+        raise InputError(f"{path}: a clip must be one or more rows of finite values")
+    data, width = strips.tobytes(), strips.shape[1]
+    for (usual,) in db.execute("SELECT width FROM clips LIMIT 1").fetchall():
+        if width != usual:
+            raise InputError(f"{path}: its strips have {usual} values, not {width}")
+    digest = _digest(name, dtype, width, data)
+    if db.execute("SELECT 1 FROM clips WHERE digest = ?", (digest,)).fetchall():
+        return False
+    row = db.execute("INSERT INTO clips VALUES (NULL, ?, ?, ?, ?)", (name, dtype, width, digest))
+    db.execute("INSERT INTO strips VALUES (?, ?)", (row.lastrowid, data))
+    return True
+
+
+def _compact(db: sqlite3.Connection, path: Path, name: str) -> None:
+    """Deleting zeroes a row, but not the stale copies of it that moving rows can leave in a page."""
+    try:
+        with explained(path):
+            db.execute("VACUUM")
+    except InputError as error:
+        raise InputError(f"{error}; {name!r} is removed, but traces may remain") from error
+
+
+def _digest(name: str, dtype: str, width: int, data: bytes) -> bytes:
+    digest = hashlib.sha256(f"{name}\0{dtype}\0{width}\0".encode())
+    digest.update(data)
+    return digest.digest()
+
+
+def _is_text(name: str) -> bool:
+    """An argument in another encoding arrives with surrogates, which UTF-8 cannot hold."""
+    return not any("\ud800" <= character <= "\udfff" for character in name)
