@@ -1,12 +1,13 @@
 """Writing videos that play in a browser: H.264, VP9 or GIF."""
 
+import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import av
 import cv2
@@ -20,6 +21,10 @@ from jaxtoon.media.files import atomic
 from jaxtoon.media.photos import Pixels
 from jaxtoon.media.videos import FOLDER_RATE, Frame, as_displayed, decode, open_video
 
+Result = TypeVar("Result")
+
+MAX_FRAME_PIXELS = 8192 * 4320  # 8K, the most that H.264 allows
+_IN_FLIGHT = 4  # frames that are decoded ahead, and frames that wait to be encoded
 _H264 = ("libx264", {"crf": "19", "preset": "veryfast"})
 _VP9 = ("libvpx-vp9", {"crf": "28", "b": "0", "deadline": "realtime", "cpu-used": "6"})
 # Per suffix: the video encoder with its options, then the sound codecs that are copied as they
@@ -68,22 +73,38 @@ def rewrite(
 ) -> None:
     """Copy a video's sound, times and colour tags, with the picture that `edit` gives each frame.
 
-    `shape` is the new height and width, if they change.
+    `shape` is the new height and width, if they change. `edit` runs in this thread, while one
+    other decodes and one encodes.
     """
-    layout, converter = _layout_of(source, shape), VideoReformatter()
+    layout = _layout_of(source, shape)
     if output.exists() and output.samefile(source):
         raise InputError(f"{output}: is the input, which is never overwritten")
     times: deque[tuple[int, int]] = deque()
-    with open_video(source) as video, record(output, layout, video.streams.audio) as recorder:
-        aspect, count = video.streams.video[0].sample_aspect_ratio, video.streams.video[0].frames
+    sounds: deque[Any] = deque()
+    with (
+        open_video(source) as video,
+        record(output, layout, video.streams.audio) as recorder,
+        ThreadPoolExecutor(1) as reader,
+        ThreadPoolExecutor(1) as writer,
+    ):
+        stream, converter = video.streams.video[0], VideoReformatter()
+        decoded = decode(video, source, sounds.append)
 
-        def show(frame: av.VideoFrame) -> Frame:
+        def read() -> Frame | None:
+            if (frame := next(decoded, None)) is None:
+                return None
             times.append((frame.pts or 0, frame.duration))
-            return as_displayed(frame, aspect, converter, exact=True)
+            return as_displayed(frame, stream.sample_aspect_ratio, converter, exact=True)
 
-        frames = _one_ahead(show, decode(video, source, recorder.sound))
-        for pixels in edit(progress(frames, source.name, count or None)):
-            recorder.frame(pixels, *times.popleft())
+        def write(pixels: Pixels | None) -> None:
+            while sounds:
+                recorder.sound(sounds.popleft())
+            if pixels is not None:
+                recorder.frame(pixels, *times.popleft())
+
+        frames = iter(_results(reader.submit(read) for _ in itertools.count()).__next__, None)
+        edited = itertools.chain(edit(progress(frames, source.name, stream.frames or None)), [None])
+        deque(_results(writer.submit(write, pixels) for pixels in edited), maxlen=0)
 
 
 @contextmanager
@@ -113,23 +134,23 @@ def record(path: Path, layout: Layout, sounds: Sequence[Any] = ()) -> Iterator[R
         raise InputError(f"{path}: could not be written ({error.strerror})") from None
 
 
-def _one_ahead(
-    show: Callable[[av.VideoFrame], Frame], frames: Iterable[av.VideoFrame]
-) -> Iterator[Frame]:
-    """Like `map`, but a thread converts the next frame while this one is used."""
-    with ThreadPoolExecutor(1) as pool:
-        pending: deque[Future[Frame]] = deque()
-        for frame in frames:
-            pending.append(pool.submit(show, frame))
-            if len(pending) > 1:
-                yield pending.popleft().result()
-        yield from (last.result() for last in pending)
+def _results(tasks: Iterable[Future[Result]]) -> Iterator[Result]:
+    """Each task's result, asked for only once a few later tasks have been started."""
+    pending: deque[Future[Result]] = deque()
+    for task in tasks:
+        pending.append(task)
+        if len(pending) > _IN_FLIGHT:
+            yield pending.popleft().result()
+    yield from (task.result() for task in pending)
 
 
 def _layout_of(source: Path, shape: tuple[int, int] | None) -> Layout:
     """Rotation and colour tags are known only from a decoded frame."""
     with open_video(source) as video:
-        stream, frame = video.streams.video[0], next(decode(video, source))
+        stream = video.streams.video[0]
+        if stream.width * stream.height > MAX_FRAME_PIXELS:
+            raise InputError(f"{source}: larger than the limit for video, 8192 x 4320 pixels")
+        frame = next(decode(video, source))
         shown = as_displayed(frame, stream.sample_aspect_ratio, VideoReformatter())
         height, width = shape or shown.pixels.shape[:2]
         rate = stream.guessed_rate or Fraction(FOLDER_RATE)
@@ -170,6 +191,8 @@ def _add_video(
 def _to_yuv(stream: Any, layout: Layout) -> Callable[[av.VideoFrame], av.VideoFrame]:
     stream.pix_fmt = "yuv420p"
     converter, colours = VideoReformatter(), layout.colours
+    if colours.color_range and stream.name == "libx264":  # else it states only a full range
+        stream.options["x264-params"] = "videoformat=component"
     for tag, value in colours._asdict().items():
         setattr(stream.codec_context, tag, value)
 

@@ -24,7 +24,6 @@ FOLDER_RATE = 30
 # FFmpeg also reads playlists, which would have it open files that the user never named.
 _CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,asf,flv,ogg,yuv4mpegpipe,h264,hevc"
 _MISSING_SECONDS = 0.5
-_EXACT = Interpolation.BILINEAR | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
 # The signs of a display matrix's a, b, c and d, and the EXIF orientation that does the same.
 _ORIENTATIONS = {
     (-1, 0, 0, 1): 2,
@@ -121,9 +120,12 @@ def as_displayed(
 ) -> Frame:
     """A frame as a player shows it: upright, its pixels of this `aspect` made square.
 
-    The quick conversion to RGB is one level too dark; the `exact` one takes ten times as long.
+    The quick conversion to RGB is one level too dark; the `exact` one takes three times as long.
     """
-    method = _EXACT if exact else Interpolation.BILINEAR
+    method = Interpolation.BILINEAR
+    if exact:
+        deep = frame.format.components[0].bits > 8
+        method |= Interpolation.ACCURATE_RND | (Interpolation.FULL_CHR_H_INT if deep else 0)
     rgb = converter.reformat(frame, format="rgb24", interpolation=method, threads=1)
     pixels: Pixels = rgb.to_ndarray()
     if aspect and aspect != 1:

@@ -15,13 +15,13 @@ from jaxtoon.faces import Crop, Face
 from jaxtoon.faces.motion import STILL, carried, follow, is_cut, same_place
 from jaxtoon.faces.pasting import Field
 from jaxtoon.faces.portraits import find_in_frame
-from jaxtoon.media.photos import Pixels
 from jaxtoon.media.videos import Frame
 from jaxtoon.workflows import steps
 from jaxtoon.workflows.settings import Settings
 
 # In seconds:
 _KEY_INTERVAL = 0.19
+_FIELD_INTERVAL = 0.38  # between the key frames on which the network sees a face
 _SEARCH_INTERVAL = 0.95  # between the key frames that are also searched for small faces
 _EASING = 0.3  # the time constant of both stages, from key frames to aim and from aim to warp
 _FADE = 0.2
@@ -41,6 +41,11 @@ class Warp(NamedTuple):
     field: Field
 
 
+class Prediction(NamedTuple):
+    field: Field
+    time: float
+
+
 class Track(NamedTuple):
     """`seen` is when the detector last found the face; `presence` fades between 0 and 1."""
 
@@ -49,6 +54,7 @@ class Track(NamedTuple):
     presence: float
     warp: Warp
     aim: Warp
+    latest: Prediction
 
 
 def track_faces(settings: Settings, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Track]]]:
@@ -102,14 +108,17 @@ def _refresh(
     everyone = [crop for _, crop in found]
     found.sort(key=lambda p: -p.crop.side * (_HELD_BONUS if _at(p.crop, held + lost) else 1))
     for face, crop in found[: settings.most_faces]:
-        warp = _warp_of(settings, frame.pixels, crop, everyone)
         if places := _at(crop, tracks):
             track = tracks[places[0]]
-            aim = _ease(track.aim, warp, frame.time - track.seen)
+            if frame.time - track.latest.time >= _FIELD_INTERVAL:
+                track = track._replace(latest=_predict(settings, frame, crop, everyone))
+            aim = _ease(track.aim, Warp(crop, track.latest.field), frame.time - track.seen)
             tracks[places[0]] = track._replace(seen=frame.time, aim=aim)
         elif len(tracks) != settings.most_faces:
+            latest = _predict(settings, frame, crop, everyone)
+            warp = Warp(crop, latest.field)
             first = next((lost[i].first for i in _at(crop, lost)), Appearance(face, frame.time))
-            tracks.append(Track(first, frame.time, presence, warp, warp))
+            tracks.append(Track(first, frame.time, presence, warp, warp, latest))
     return tracks
 
 
@@ -117,9 +126,9 @@ def _at(crop: Crop, tracks: list[Track]) -> list[int]:
     return [index for index, track in enumerate(tracks) if same_place(track.aim.crop, crop)]
 
 
-def _warp_of(settings: Settings, image: Pixels, crop: Crop, everyone: list[Crop]) -> Warp:
-    [field] = steps.predict(settings, [steps.network_input(settings, image, crop)])
-    return Warp(crop, steps.spread(settings, field, crop, everyone))
+def _predict(settings: Settings, frame: Frame, crop: Crop, everyone: list[Crop]) -> Prediction:
+    [field] = steps.predict(settings, [steps.network_input(settings, frame.pixels, crop)])
+    return Prediction(steps.spread(settings, field, crop, everyone), frame.time)
 
 
 def _ease(warp: Warp, aim: Warp, elapsed: float) -> Warp:

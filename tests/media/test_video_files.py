@@ -64,10 +64,11 @@ def test_a_turned_video_comes_out_as_players_show_it(head, turns):
     ("pixels", "tags"),
     [
         ("yuv420p", {}),
+        ("yuv420p", {"colorspace": 6, "color_range": 1}),
         ("yuv420p", {"colorspace": 1, "color_primaries": 1, "color_trc": 1, "color_range": 2}),
         ("yuv420p10le", {"colorspace": 9, "color_primaries": 9, "color_trc": 18, "color_range": 1}),
     ],
-    ids=["untagged", "full range", "10-bit HLG"],
+    ids=["untagged", "BT.601", "full range", "10-bit HLG"],
 )
 def test_colours_and_their_tags_come_through(pixels, tags):
     film("a.mp4", [np.full((64, 64, 3), (190, 120, 70), np.uint8)] * 2, pixels=pixels, **tags)
