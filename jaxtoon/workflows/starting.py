@@ -2,14 +2,17 @@
 
 import dataclasses
 import logging
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import Array
 
 from jaxtoon.io.porting import starting_model
 from jaxtoon.io.weights import is_model_file, load
-from jaxtoon.model.network import Architecture
+from jaxtoon.model.network import STAGES, Architecture
 from jaxtoon.model.predict import Model, new_model
 from jaxtoon.model.recipes import Recipe
 
@@ -27,17 +30,17 @@ def starting_point(recipe: Recipe, init: str | None) -> Model:
         input_size=recipe.input_size,
         members=recipe.members,
     )
-    fresh = new_model(jax.random.key(recipe.seed), architecture)
+    key = jax.random.key(recipe.seed)
     if source is None:
-        return fresh
-    keep_head = init is not None and is_trained(source)
-    if keep_head and _head_shapes(source) != _head_shapes(fresh):
+        return new_model(key, architecture)  # type: ignore[no-any-return]
+    heads = _new_head(key, architecture)
+    if init is not None and is_trained(source):
+        if _shapes(heads["params"]) == _shapes(source.variables["params"]["head"]):
+            return Model(source.variables, architecture)
         logging.getLogger(__name__).info("%s: its head is of another kind; using its trunk", init)
-        keep_head = False
-    variables = {
-        kind: new | {k: v for k, v in source.variables[kind].items() if keep_head or k != "head"}
-        for kind, new in fresh.variables.items()
-    }
+    variables = {kind: {s: parts[s] for s in STAGES} for kind, parts in source.variables.items()}
+    for kind, head in heads.items():
+        variables[kind]["head"] = head
     return Model(variables, architecture)
 
 
@@ -53,5 +56,12 @@ def _source(init: str | None) -> Model:
     return load(init) if init != "imagenet" and is_model_file(Path(init)) else starting_model(init)
 
 
-def _head_shapes(model: Model) -> object:
-    return jax.tree.map(np.shape, model.variables["params"]["head"])
+@partial(jax.jit, static_argnames="architecture")
+def _new_head(key: Array, architecture: Architecture) -> dict[str, Any]:
+    """Under `jit` the random trunk, which is slow to compile, is never made."""
+    variables = new_model(key, architecture).variables
+    return {kind: parts["head"] for kind, parts in variables.items() if "head" in parts}
+
+
+def _shapes(tree: Any) -> Any:
+    return jax.tree.map(np.shape, tree)

@@ -53,6 +53,10 @@ def metrics(out):
     return [json.loads(line) for line in (out / "metrics.jsonl").read_text().splitlines()]
 
 
+def checkpoints(out):
+    return {int(path.name) for path in (out / "checkpoints").iterdir()}
+
+
 @pytest.fixture(scope="module")
 def finished(data, small, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
@@ -64,7 +68,7 @@ def test_a_run_leaves_models_metrics_curves_and_two_checkpoints(finished):
     records = metrics(finished)
     assert [record["step"] for record in records] == [2, 4, 6]
     best = max(records, key=lambda record: record["validation_agreement"])["step"]
-    assert {int(path.name) for path in (finished / "checkpoints").iterdir()} == {best, 6}
+    assert checkpoints(finished) == {best, 6}
     assert (finished / "curves.png").read_bytes().startswith(b"\x89PNG")
     models = [(finished / f"{name}.safetensors").read_bytes() for name in ("best", "model")]
     assert (models[0] == models[1]) == (best == 6)
@@ -78,9 +82,7 @@ def test_a_killed_run_resumes_to_the_same_weights(data, small, finished, tmp_pat
     train(data, tmp_path, small, checkpoint_every=2)
     for name in ("model.safetensors", "best.safetensors", "metrics.jsonl"):
         assert (tmp_path / name).read_bytes() == (finished / name).read_bytes()
-    assert sorted(os.listdir(tmp_path / "checkpoints")) == sorted(
-        os.listdir(finished / "checkpoints")
-    )  # noqa: PTH208
+    assert checkpoints(tmp_path) == checkpoints(finished)
 
 
 def test_a_nan_stops_the_run_and_leaves_the_last_good_checkpoint(
@@ -95,7 +97,7 @@ def test_a_nan_stops_the_run_and_leaves_the_last_good_checkpoint(
     monkeypatch.setattr(training, "_draw", poisoned)
     with pytest.raises(InputError, match="NaN"):
         train(data, tmp_path, small, checkpoint_every=2)
-    assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["2"]
+    assert checkpoints(tmp_path) == {2}
     assert [record["step"] for record in metrics(tmp_path)] == [2]
     chex.assert_tree_all_finite(load(tmp_path))
 
