@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
 from jax.typing import ArrayLike
-from jaxtyping import Int, Shaped
+from jaxtyping import Float, Int, Shaped
 
 from cyclo.core.envelopes import Grain
 from cyclo.matching.plans import Layout, budget
@@ -27,7 +27,7 @@ from jaxtoon.errors import InputError
 ITEMS = PartitionSpec("items")
 _PART_BYTES = 1 << 27  # of a streamed gallery in memory at once
 _PART_ITEMS = 1 << 14
-_STEP_BYTES = 1 << 7  # the least that a strip counts for: the scan has its own needs
+_SCAN_BYTES = 1 << 7  # that the scan needs beside each strip
 
 
 class Block(NamedTuple):
@@ -39,6 +39,13 @@ class Block(NamedTuple):
     layout: Layout
 
 
+class Sketches(NamedTuple):
+    """A sketch of each item, and the pools that made them."""
+
+    pools: Float[np.ndarray, "values pools"]
+    gallery: "Gallery"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Gallery:
     """What `make_gallery` returns. `gallery[i]` gives an item's strips."""
@@ -47,7 +54,7 @@ class Gallery:
     lengths: Int[np.ndarray, " items"]
     blocks: list[Block]
     mesh: Mesh | None  # None on a single device
-    sketches: dict[Grain, "Gallery"] = field(default_factory=dict)  # added to by searches
+    sketches: dict[Grain, Sketches] = field(default_factory=dict)  # added to by searches
 
     def __len__(self) -> int:
         return len(self.items)
@@ -129,7 +136,7 @@ def _groups(lengths: np.ndarray, strip_bytes: int, shards: int) -> Iterator[tupl
     order, room = np.argsort(-lengths, kind="stable"), budget().block_bytes
     while len(order):
         width = bucket(int(lengths[order[0]]))
-        cached = room // (width * max(strip_bytes, _STEP_BYTES))
+        cached = room // (width * (strip_bytes + _SCAN_BYTES))
         fitting = max(cached, min(LANES, LANES * room // (width * strip_bytes)), 1)
         count = power_of_two(fitting + 1) // 2
         group = order[: shards * count]

@@ -43,7 +43,7 @@ class Layout(NamedTuple):
 def budget() -> Budget:
     """A processor's cache is small, and an accelerator's cost per step is high."""
     if jax.default_backend() == "cpu":
-        return Budget(1 << 21, 1 << 8, 1 << 22)
+        return Budget(3 << 20, 1 << 8, 1 << 22)
     return Budget(1 << 27, 1 << 18, 1 << 26)
 
 
