@@ -148,7 +148,7 @@ def _insert(db: sqlite3.Connection, path: Path, name: str, clip: np.ndarray) -> 
 
 
 def _compact(db: sqlite3.Connection, path: Path, name: str) -> None:
-    """Deleting zeroes a row, but not the stale copies of it that moving rows can leave in a page."""
+    """Deleting zeroes a row, but not the stale copies that moving it can have left in a page."""
     try:
         with explained(path):
             db.execute("VACUUM")

@@ -100,7 +100,7 @@ def pack(items: Sequence[np.ndarray], mesh: Mesh | None, *, fill: bool = False) 
     """A gallery of items that are known to be sound.
 
     With `fill`, each block is padded to its full size, so that any number of items can reuse
-    compiled code. That costs a little work, which a gallery of a single block is otherwise spared.
+    compiled code. That costs a little work, which a gallery too small to fill one is spared.
     """
     dtype = np.result_type(*{item.dtype for item in items})
     lengths, values = np.array([len(item) for item in items], np.int32), items[0].shape[1]
@@ -108,7 +108,8 @@ def pack(items: Sequence[np.ndarray], mesh: Mesh | None, *, fill: bool = False) 
     copies, blocks = list(items), []
     for group, count in _groups(lengths, padded_values(values) * dtype.itemsize, shards):
         longest = int(lengths[group[0]])
-        if not (fill or (blocks and blocks[-1].layout.count == len(blocks[-1].indices) // shards)):
+        fill = fill or len(group) == shards * count
+        if not fill:
             least = LANES if longest <= LANES else 1
             count = min(count, power_of_two(max(least, -(-len(group) // shards))))
         strips = aligned_zeros((shards * count, bucket(longest), padded_values(values)), dtype)

@@ -6,9 +6,9 @@ import pytest
 
 import cyclo
 from cyclo.core.alignment import Metric, accumulate
-from cyclo.core.envelopes import Grain, choose_pools
+from cyclo.core.envelopes import Grain, choose_pools, sketch
 from cyclo.io import store
-from cyclo.matching import bounds, galleries, scoring, searching
+from cyclo.matching import bounds, galleries, plans, scoring, searching
 from jaxtoon.errors import InputError
 
 
@@ -34,6 +34,8 @@ def test_a_band_narrows_the_work_and_keeps_every_lengths_answer(draw, reference)
     *items, probe = draw([*range(100, 116), 108], 20)
     found = cyclo.distances(probe, cyclo.make_gallery(items), band=3)
     assert found.tolist() == [reference(probe, item, band=3) for item in items]
+    layout = plans.Layout(16, 100, 115, probe.dtype)
+    assert plans.plan(probe, layout, Metric(band=3), for_gradients=False)[1].columns < 50
 
 
 def test_a_gallery_owns_a_copy_of_its_items(draw):
@@ -133,8 +135,7 @@ def test_bounds_hold_even_where_they_are_tight(grain, metric):
     rng = np.random.default_rng(2)
 
     def steps(length):
-        levels = rng.choice([0, 200], 3)[np.sort(rng.integers(0, 3, length))]
-        levels[-1] = rng.choice([0, 200])
+        levels = np.repeat(rng.choice([0, 60, 200], 6), 8)[:length]
         return np.repeat(levels[:, None], 100, axis=1).astype(np.uint8)
 
     gallery = cyclo.make_gallery([steps(length) for length in rng.integers(33, 49, 300)])
@@ -144,7 +145,13 @@ def test_bounds_hold_even_where_they_are_tight(grain, metric):
         full = scoring.score(probe, gallery, metric)
         assert (found <= full).all()
         closest = max(closest, (found[full > 0] / full[full > 0]).max())
-    assert closest > 0.8
+    assert closest > 0.99
+
+
+def test_the_last_envelope_takes_the_strips_left_over():
+    counts = np.arange(32, dtype=np.float32)[None, :, None]
+    runs = sketch(counts, np.array([19]), np.ones((1, 1), np.float32), 8)
+    assert runs[0, :2].tolist() == [[0, -7], [8, -18]]
 
 
 def test_items_shorter_than_a_run_are_bounded():

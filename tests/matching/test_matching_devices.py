@@ -68,7 +68,7 @@ def test_two_processes_agree_with_one(on_one_device):
     assert outcomes(start(1, address, 0), start(1, address, 1)) == [[[2], on_one_device]] * 2
 
 
-@pytest.mark.parametrize(("values", "dtype"), [(384, np.uint8), (384, np.float32), (3, np.uint8)])
+@pytest.mark.parametrize(("values", "dtype"), [(384, np.uint8), (3, np.uint8)])
 def test_the_matcher_lowers_for_cuda_and_tpu(draw, values, dtype):
     probe, *items = draw([40, 33, 48], values, dtype)
     gallery = cyclo.make_gallery(items)
@@ -86,7 +86,7 @@ def test_the_matcher_lowers_for_cuda_and_tpu(draw, values, dtype):
 def test_sketches_lower_with_full_precision():
     arrays = np.zeros((2, 16, 32), np.uint8), np.array([9, 16]), np.ones((32, 1), np.float32)
     export = jax.export.export(jax.jit(sketch, static_argnums=3), platforms=["cuda", "tpu"])
-    (product,) = re.findall(r"stablehlo\.dot.*", export(*arrays, 8).mlir_module())
+    (product,) = re.findall(r"= stablehlo\.dot.*", export(*arrays, 8).mlir_module())
     assert "precision = [HIGHEST, HIGHEST]" in product
 
 

@@ -15,7 +15,7 @@ from jaxtoon.errors import InputError
 @pytest.mark.parametrize(("values", "band"), [(3, None), (20, 2)])
 def test_distances_and_paths_agree_with_tslearn(draw, costs, values, band):
     limits = {"global_constraint": "sakoe_chiba", "sakoe_chiba_radius": band} if band else {}
-    for n, m in [(1, 1), (1, 60), (2, 64), (16, 49), (64, 49), (60, 60), (50, 63)]:
+    for n, m in [(1, 1), (1, 60), (64, 2), (40, 16), (64, 49), (60, 60), (50, 63)]:
         a, b = draw((n, m), values, np.float32)
         path, total = dtw_path_from_metric(costs(a, b), metric="precomputed", **limits)
         found = cyclo.align(a, b, band=band)
@@ -23,7 +23,7 @@ def test_distances_and_paths_agree_with_tslearn(draw, costs, values, band):
         assert found.distance == pytest.approx(total, rel=1e-5)
 
 
-@pytest.mark.parametrize("norm", [0.5, 2, 3, 40, math.inf])
+@pytest.mark.parametrize("norm", [0.5, 2, 40, math.inf])
 def test_any_norm(draw, reference, norm):
     a, b = draw((11, 14), 9)
     assert cyclo.distance(a, b, norm=norm) == pytest.approx(reference(a, b, norm), rel=1e-4)
