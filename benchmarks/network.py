@@ -56,7 +56,7 @@ def forward(twin: torch_twin.Twin, model: jaxtoon.Model, faces: np.ndarray) -> I
 
 
 def training(twin: torch_twin.Twin, model: jaxtoon.Model, pairs: Pairs) -> Iterator[Row]:
-    """Our steps include augmentation. PyTorch's is the paper's step, on a ready batch."""
+    """Steps in a row, as training takes them. Ours include augmentation; PyTorch's does not."""
     batch, optimiser = Pair(*pairs[1:]), torch_twin.paper_optimiser(twin)
     floats = batch.photo / np.float32(255), batch.caricature / np.float32(255), batch.field
     tensors = [torch_twin.to_torch(array) for array in floats]
@@ -65,11 +65,11 @@ def training(twin: torch_twin.Twin, model: jaxtoon.Model, pairs: Pairs) -> Itera
         key, state = jax.random.key(0), new_state(start, RECIPES[config])
         return lambda: jax.block_until_ready(train_step(key, state, batch, RECIPES[config]))
 
-    paper, default, peer = side_by_side(
+    steps = (
         stepper(model, "paper"),
-        stepper(jaxtoon.load(), "default"),
         lambda: torch_twin.train_step(twin, optimiser, *tensors),
-        repeats=3,
+        stepper(jaxtoon.load(), "default"),
     )
+    paper, peer, default = (side_by_side(step)[0] for step in steps)
     yield Row("Train step, `paper`, batch 16", paper, PEER, peer, 1.2)
     yield Row("Train step, `default`, batch 16", default, f"{PEER}, `paper`", peer, 5)

@@ -61,11 +61,7 @@ def evaluate_recipe(
     data: Path, folds: int, config: str, init: str | None, steps: int | None
 ) -> Evaluation:
     """Cross-validate one of `RECIPES`, for its own number of steps or for `steps`."""
-    recipe = RECIPES[config]
-    if steps is not None:
-        if steps < 1:
-            raise InputError(f"steps: must be 1 or more, not {steps}")
-        recipe = dataclasses.replace(recipe, steps=steps)
+    recipe = RECIPES[config] if steps is None else dataclasses.replace(RECIPES[config], steps=steps)
     pairs = load_pairs(data)
     warning = _warn_of(len(_SHIPPED_NAMES.intersection(pairs.names)) if init == "default" else 0)
     result = cross_validate(

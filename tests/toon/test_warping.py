@@ -1,5 +1,8 @@
 """The warp against the authors' answer and against SciPy."""
 
+import runpy
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -89,3 +92,9 @@ def test_warping_and_mirroring_commute():
 def test_a_flat_image_or_a_channel_first_field_is_refused(image, field):
     with pytest.raises(ValueError, match="has shape"):
         warp_image(np.zeros(image), np.zeros(field))
+
+
+def test_the_example_learns_through_the_warp():
+    example = runpy.run_path(Path(__file__).parents[2] / "examples" / "warp_layer.py")
+    before, after = example["main"](steps=100)
+    assert after < 0.7 * before
