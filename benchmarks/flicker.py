@@ -1,8 +1,10 @@
 """Flicker and lag of video, against frame-by-frame processing: `python -m benchmarks.flicker`.
 
-Points on the face are followed by dense optical flow, which the product does not use. Flicker is
-how much the warp's offset at those points changes from frame to frame. Lag is the delay at which
-our crops best match those of the frames alone.
+Points on the face are followed by dense optical flow, which the product does not use. Change is the
+mean first difference in time of the warp's offset at those points. Flicker is the second
+difference, which leaves out the steady change that a turning head calls for. Both include the
+flow's own error. Lag is the delay at which our crops best match those of the frames alone; it
+means nothing where the face is still.
 """
 
 import itertools
@@ -21,53 +23,72 @@ from jaxtoon.workflows.settings import make_settings
 from jaxtoon.workflows.tracks import track_faces
 
 CLIPS = ("with_audio.mp4", "rotated.mp4", "walking.gif", "two_heads.gif", "head_turn.gif")
+FRAMES = 45  # from the start of each clip
+FACE = np.mgrid[-0.18:0.18:9j, -0.18:0.18:9j].reshape(2, -1).T  # as shares of the crop's side
 
 
 def noisy_portrait(sway: float) -> Iterator[Frame]:
     random = np.random.default_rng(0)
-    for index in range(90):
+    for index in range(FRAMES):
         shift = (sway * math.sin(index / 8), 0)
         clean = with_face(np.full((2, 2, 3), 120, np.uint8), (360, 480), 130, shift)
         yield Frame(random.normal(clean, 3).clip(0, 255).astype(np.uint8), index / 30)
 
 
-def change(old, new, flow) -> float:
-    """The mean change of offset on the face between two tracks, as a share of the crop's side."""
-    shape, (x, y, side, _) = flow.shape[:2], old.warp.crop
-    before, after = (
-        pixel_offsets(t.warp.field * t.presence, t.warp.crop, shape) for t in (old, new)
-    )
-    followed = cv2.remap(after, flow, None, cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP)
-    rows, columns = np.indices(shape)
-    face = np.hypot(columns - x, rows - y) < side / 4
-    return np.linalg.norm(followed - before, axis=2)[face].mean() / side
+def read_at(layer, points):
+    return cv2.remap(layer, points[None], None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0]
 
 
-def measure(settings, frames: list[Frame]) -> tuple[float, float, float]:
-    """Flicker frame by frame and ours, in pixels of a 256-pixel crop, and our lag in frames."""
-    ours = [tracks for _, tracks in track_faces(settings, frames)]
-    alone = [next(track_faces(settings, [frame]))[1] for frame in frames]
-    greys = [cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY) for frame in frames]
-    changes, moves, gaps = [], [], []
-    for now in range(1, len(frames)):
-        four = list(itertools.chain(*alone[now - 1 : now + 1], *ours[now - 1 : now + 1]))
-        if len(four) == 4 and all(same_place(four[0].warp.crop, t.warp.crop) for t in four):
-            flow = cv2.DISOpticalFlow.create().calc(greys[now - 1], greys[now], None)
-            changes.append((change(*four[:2], flow), change(*four[2:], flow)))
-            centres = np.array([track.warp.crop[:2] for track in four])
-            moves.append(centres[3] - centres[2])
-            gaps.append(centres[1] - centres[3])
+def unrest(tracks, flows, points) -> tuple[float, float]:
+    """Flicker and change over three frames, at `points` of the first, in pixels of a 256 crop."""
+    path = itertools.accumulate(flows, lambda at, flow: at + read_at(flow, at), initial=points)
+    offsets = [
+        read_at(pixel_offsets(t.warp.field * t.presence, t.warp.crop, flows[0].shape[:2]), at)
+        for t, at in zip(tracks, path, strict=True)
+    ]
+    scale = 256 / tracks[0].warp.crop.side
+    flicker, change = (np.linalg.norm(np.diff(offsets, n, axis=0), axis=2) for n in (2, 1))
+    return scale * flicker.mean(), scale * change.mean()
+
+
+def compare(alone, ours, flows):
+    """`unrest` of each kind of tracks, wherever both hold one face, and our lag in frames."""
+    unrests, moves, gaps = [], [], []
+    for start in range(len(flows) - 1):
+        six = list(itertools.chain(*alone[start : start + 3], *ours[start : start + 3]))
+        if len(six) == 6 and all(same_place(six[0].warp.crop, t.warp.crop) for t in six):
+            x, y, side, _ = six[0].warp.crop
+            points = np.float32((x, y) + side * FACE)
+            unrests.append(
+                [unrest(t, flows[start : start + 2], points) for t in (six[:3], six[3:])]
+            )
+            centres = np.array([track.warp.crop[:2] for track in six])
+            moves.append(centres[4] - centres[3])
+            gaps.append(centres[1] - centres[4])
     moves, gaps = (np.ravel(values - np.mean(values, axis=0)) for values in (moves, gaps))
-    return *(256 * np.mean(changes, axis=0)), moves @ gaps / (moves @ moves)
+    return *np.mean(unrests, axis=0), moves @ gaps / (moves @ moves)
+
+
+def main() -> None:
+    clips = {"still portrait": noisy_portrait(0), "swaying portrait": noisy_portrait(60)}
+    clips |= {name: read_frames(SHARED / "data" / "samples" / name) for name in CLIPS}
+    print("| Clip | Detector | Flicker, px | Lower by | Change, px | Lower by | Lag, frames |")
+    print("|---" * 7 + "|")
+    for clip, frames in clips.items():
+        frames = list(itertools.islice(frames, FRAMES))
+        greys = [cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY) for frame in frames]
+        flows = [cv2.DISOpticalFlow.create().calc(*two, None) for two in itertools.pairwise(greys)]
+        for name, detector in DETECTORS.items():
+            settings = make_settings(detector=detector, faces=1)
+            alone = [next(track_faces(settings, [frame]))[1] for frame in frames]
+            before, after, lag = compare(
+                alone, [t for _, t in track_faces(settings, frames)], flows
+            )
+            cells = (
+                f"{a:.3f} to {b:.3f} | {a / b:.1f}x" for a, b in zip(before, after, strict=True)
+            )
+            print(f"| {clip} | {name} | {' | '.join(cells)} | {lag:.2f} |", flush=True)
 
 
 if __name__ == "__main__":
-    clips = {"still portrait": noisy_portrait(0), "swaying portrait": noisy_portrait(60)}
-    clips |= {name: read_frames(SHARED / "data" / "samples" / name) for name in CLIPS}
-    for clip, frames in clips.items():
-        frames = list(itertools.islice(frames, 90))
-        for name, detector in DETECTORS.items():
-            alone, ours, lag = measure(make_settings(detector=detector, faces=1), frames)
-            print(
-                f"{clip}, {name}: {alone:.3f} to {ours:.3f} px, {alone / ours:.1f}x, lag {lag:.2f}"
-            )
+    main()

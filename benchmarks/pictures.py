@@ -48,19 +48,36 @@ def warp(settings, source: Path, output: Path) -> None:
 
 
 def large_photos(folder: Path, scene) -> Iterator[Row]:
-    source, output = folder / "large.jpg", folder / "out.jpg"
-    for face, name in [(600, "YuNet"), (600, "Viola-Jones"), (1500, "YuNet"), (200, "YuNet")]:
-        jaxtoon.write_photo(source, with_face(scene, (3000, 4000), face))
-        settings = make_settings(detector=DETECTORS[name])
-        ours, *codecs = side_by_side(
-            lambda settings=settings: warp(settings, source, output),
-            lambda: Image.open(source).save(output, quality=QUALITY),
-            lambda: cv2.imwrite(output, cv2.imread(source), [cv2.IMWRITE_JPEG_QUALITY, QUALITY]),
-        )
-        work = f"12 MP JPEG to JPEG, a face of {face} px, {name}"
-        yield Row(
-            work, ours, "decoding and encoding, faster of Pillow and OpenCV", min(codecs), 1 / 1.5
-        )
+    for count, face, name in [
+        (1, 600, "YuNet"),
+        (1, 600, "Viola-Jones"),
+        (1, 1500, "YuNet"),
+        (8, 600, "YuNet"),
+        (8, 600, "Viola-Jones"),
+    ]:
+        yield against_codecs(folder / f"large{count}", scene, count, face, name)
+
+
+def against_codecs(folder: Path, scene, count: int, face: int, detector: str) -> Row:
+    """Seconds a photo, warm. The peers only read and write each file, one after another."""
+    files, output = [folder / f"{n}.jpg" for n in range(count)], folder / "out" / "copy.jpg"
+    photo, settings = (
+        with_face(scene, (3000, 4000), face),
+        make_settings(detector=DETECTORS[detector]),
+    )
+    for file in files:
+        jaxtoon.write_photo(file, photo)
+    quality = [cv2.IMWRITE_JPEG_QUALITY, QUALITY]
+    ours, *codecs = side_by_side(
+        lambda: warp(settings, folder, output.parent),
+        lambda: [Image.open(file).save(output, quality=QUALITY) for file in files],
+        lambda: [cv2.imwrite(output, cv2.imread(file), quality) for file in files],
+        repeats=5 if count == 1 else 2,
+    )
+    how = "alone" if count == 1 else f"each of {count} in a folder"
+    work = f"12 MP JPEG to JPEG, {how}, a face of {face} px, {detector}"
+    peer = "decoding and encoding, faster of Pillow and OpenCV"
+    return Row(work, ours / count, peer, min(codecs) / count, 1 / 1.5)
 
 
 def against_pytorch(folder: Path, scene) -> Iterator[Row]:

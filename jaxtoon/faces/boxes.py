@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Box = tuple[float, float, float, float]
 
+FAINT = 0.3  # a candidate with a lower score is seldom a face, unless a strongly rolled one
+
 
 class Face(NamedTuple):
     """A face, in pixels of the picture.

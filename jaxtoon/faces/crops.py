@@ -59,9 +59,14 @@ def crop_to_picture(crop: Crop, size: int) -> NDArray[np.float64]:
 def cut(pixels: Pixels, crop: Crop, size: int = CROP_SIZE) -> Pixels:
     """The crop as `size` x `size` pixels, without aliasing. The border repeats outward."""
     factor = 1 if crop.side < 1.25 * size else 2 if crop.side < 3 * size else 4
+    # OpenCV cannot sample a picture of 32,767 pixels a side or more, so it gets only what is near.
+    reach, last = 0.75 * crop.side + 2, np.subtract(pixels.shape[1::-1], 1)
+    (left, top), (right, bottom) = (
+        np.clip(np.add(crop[:2], way * reach), 0, last).astype(int) for way in (-1, 1)
+    )
     sampled = cv2.warpAffine(
-        pixels,
-        crop_to_picture(crop, size * factor),
+        pixels[top : bottom + 1, left : right + 1],
+        crop_to_picture(crop._replace(x=crop.x - left, y=crop.y - top), size * factor),
         (size * factor, size * factor),
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,

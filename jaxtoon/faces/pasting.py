@@ -6,7 +6,7 @@ one that does not, whereas their sum might.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -21,6 +21,7 @@ _CELLS, _FADE_CELLS = 31, 5  # a field fades over 5 cells for every 31 that it h
 _SPAN = (_CELLS + 2 * _FADE_CELLS) / _CELLS  # a feathered field's side, over its crop's
 _HEAD_RADIUS = 0.3  # as a share of the crop's side
 _REFINEMENT = 9  # OpenCV reads at 1/32 of a cell, so cells are split first
+_BAND = 1024  # rows that are warped at once, which bounds the memory that their offsets take
 
 
 def feather(field: Field, crop: Crop, neighbours: Sequence[Crop] = ()) -> Field:
@@ -49,17 +50,16 @@ def paste(pixels: Pixels, crop: Crop, feathered: Field, *, sharp: bool = True) -
     `sharp` reads bicubically, which keeps detail as fine as one pixel at three times the cost.
     """
     rows, columns = _reach(pixels, crop, feathered)
-    region = pixels[rows, columns]
-    if region.size:
-        local = crop._replace(x=crop.x - columns.start, y=crop.y - rows.start)
-        offsets = pixel_offsets(feathered, local, region.shape[:2])
-        method = cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR
-        has_alpha = region.shape[2] % 2 == 0
-        region[:] = (_displace_with_alpha if has_alpha else displace)(region, offsets, method)
+    region, method = pixels[rows, columns], cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR
+    read = _reader(region.copy(), method)
+    for top in range(0, len(region) if region.size else 0, _BAND):
+        band = region[top : top + _BAND]
+        local = crop._replace(x=crop.x - columns.start, y=crop.y - rows.start - top)
+        band[:] = read(pixel_offsets(feathered, local, band.shape[:2], down=top))
 
 
-def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int]) -> Field:
-    """Each pixel's backward offset, in pixels, for a picture of this height and width."""
+def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int], *, down: int = 0) -> Field:
+    """Each pixel's backward offset in pixels, plus `down` rows, for a picture of this shape."""
     # The field's corner nodes lie on the centres of the crop's corner pixels.
     half = crop.side * _SPAN * (CROP_SIZE - 1) / CROP_SIZE / 2
     refinement = _REFINEMENT if len(feathered) < 100 else 3
@@ -71,6 +71,7 @@ def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int]) -> Field:
     step = max(1, round(cell / 4))
     to_lattice = (to_picture + np.array([0, 0, (step + 1) / 2])) / step
     lattice = cv2.warpAffine(fine, to_lattice, (shape[1] // step + 3, shape[0] // step + 3))
+    lattice[..., 1] += down
     offsets = cv2.resize(lattice, None, fx=step, fy=step)
     return np.asarray(offsets[step : step + shape[0], step : step + shape[1]], np.float32)
 
@@ -88,12 +89,18 @@ def _reach(pixels: Pixels, crop: Crop, feathered: Field) -> tuple[slice, slice]:
     return span(crop.y, read.imag, pixels.shape[0]), span(crop.x, read.real, pixels.shape[1])
 
 
-def _displace_with_alpha(region: Pixels, offsets: Field, method: int) -> Pixels:
+def _reader(region: Pixels, method: int) -> Callable[[Field], Pixels]:
     """Colours are weighted by alpha, so that those hidden under it do not bleed into view."""
-    white, warped = np.iinfo(region.dtype).max, displace(region, offsets, method)
-    if region[..., -1].min() < white:
-        weight = region[..., -1:].astype(np.float32) + 1
-        weighted = displace(region[..., :-1] * weight, offsets)
-        colours = np.rint(weighted / displace(weight, offsets))
+    white = np.iinfo(region.dtype).max
+    if region.shape[2] % 2 or region[..., -1].min(initial=white) == white:
+        return lambda offsets: displace(region, offsets, method)
+    weight = region[..., -1:].astype(np.float32) + 1
+    weighted = region[..., :-1] * weight
+
+    def read(offsets: Field) -> Pixels:
+        warped = displace(region, offsets, method)
+        colours = np.rint(displace(weighted, offsets) / displace(weight, offsets))
         warped[..., :-1] = np.where(warped[..., -1:] < white, colours, warped[..., :-1])
-    return warped
+        return warped
+
+    return read

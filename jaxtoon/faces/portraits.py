@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from jaxtoon.errors import InputError
-from jaxtoon.faces.boxes import Face, distinct, moved, overlap
+from jaxtoon.faces.boxes import FAINT, Face, distinct, moved, overlap
 from jaxtoon.faces.crops import Crop, Portrait, cut, face_in, shrink, uncut
 from jaxtoon.media.photos import Pixels
 
@@ -16,7 +16,7 @@ _SEARCHED_WHOLE = 2_200_000  # pixels; larger pictures are searched coarse to fi
 _SCALE_STEP = 4
 _TILE, _TILE_OVERLAP = 1280, 160
 _OVERVIEW = 128
-_FAINT = 0.3  # a candidate's score
+_LARGEST_FAINT = 64  # pixels; a larger face is seen clearly, even when rolled
 
 
 class Finder(NamedTuple):
@@ -45,7 +45,7 @@ def find_portraits(
     if smallest is None and pixels > _SEARCHED_WHOLE:
         factor = max(finest, math.sqrt(pixels / finder.quick_pixels))
     found = _confirm(finder, image, _glance_from(finder, image, factor), [], least)
-    while factor > finest and _smallest_of(found) < 3 * finder.sees * factor:
+    while factor > finest and _smallest_of(found) < 2 * finder.sees * factor:
         factor = finest if factor < 2.5 * finest else factor / 2
         found = _confirm(finder, image, _glance_at(finder, image, factor), found, least)
     return found
@@ -66,7 +66,7 @@ def find_in_frame(
     pixels, least = image.shape[0] * image.shape[1], smallest or SMALLEST_FACE
     affordable = math.sqrt(pixels / finder.quick_pixels / (4 if thorough else 0.5))
     factor = max(1.0, least / finder.sees, 0 if thorough and smallest else affordable)
-    likely = [face for face in _glance_from(finder, image, factor) if face.score > _FAINT]
+    likely = [face for face in _glance_from(finder, image, factor) if face.score > FAINT]
     return _confirm(finder, image, [*map(face_in, expected), *likely], [], least)
 
 
@@ -99,10 +99,10 @@ def _glance_from(finder: Finder, image: Pixels, factor: float) -> Iterator[Face]
     yield from _glance_at(finder, image, factor)
     while min(height, width) / factor > _OVERVIEW:
         factor *= _SCALE_STEP
-        yield from _glance_at(finder, image, factor)
+        yield from (face for face in _glance_at(finder, image, factor) if face.score > FAINT)
     overview = Crop((width - 1) / 2, (height - 1) / 2, 1.6 * min(height, width))
-    for face in finder.glance(cut(image, overview, _OVERVIEW)):
-        yield uncut(face, overview, _OVERVIEW)
+    faces = finder.glance(cut(image, overview, _OVERVIEW))
+    yield from (uncut(face, overview, _OVERVIEW) for face in faces if face.score > FAINT)
 
 
 def _glance_at(finder: Finder, image: Pixels, factor: float) -> list[Face]:
@@ -113,6 +113,7 @@ def _glance_at(finder: Finder, image: Pixels, factor: float) -> list[Face]:
     )
     for top, left in itertools.product(*starts):
         faces = finder.glance(small[top : top + _TILE, left : left + _TILE])
+        faces = [face for face in faces if face.score > FAINT or face.size < _LARGEST_FAINT]
         found += [moved(face, factor, left * factor, top * factor) for face in faces]
         if len(found) > MAX_FACES:
             check_count(len(distinct(face for face in found if face.score > 0.7)))

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from jaxtoon.errors import InputError
-from jaxtoon.faces.boxes import Face, averaged, central, distinct, mirrored, moved
+from jaxtoon.faces.boxes import FAINT, Face, averaged, central, distinct, mirrored, moved
 from jaxtoon.faces.crops import Crop, Portrait, crop_of, cut, shrink, uncut
 from jaxtoon.faces.roll import measure_roll
 from jaxtoon.media.photos import Pixels
@@ -20,7 +20,7 @@ _LARGEST_SEEN = 256
 _LEAST_INPUT = 64  # pixels; OpenCV finds nonsense in a picture with a side of 32 or less
 _SCALE_STEP = 4
 _POSSIBLE, _LIKELY, _SURE = 0.1, 0.6, 0.75  # scores; a face rolled by 45 degrees gets a low one
-_ROUGH_VIEW, _VIEW = 96, 128  # pixels, for closer looks
+_FAINT_VIEW, _ROUGH_VIEW, _VIEW = 64, 96, 128  # pixels, for closer looks
 _SETTLED = math.radians(10)
 _TRIED_ROLLS = np.radians([-40, 0, 40])
 
@@ -80,10 +80,11 @@ def inspect(scan: Scan, image: Pixels, face: Face) -> Portrait | None:
 def _try_rolls(scan: Scan, image: Pixels, face: Face) -> tuple[Face, float] | None:
     """The best detection among turned views, and the roll that their scores point to."""
     views = [Crop(*face.centre, 1.6 * face.size, roll) for roll in _TRIED_ROLLS]
+    size = _ROUGH_VIEW if face.score > FAINT else _FAINT_VIEW
     seen = [
-        (uncut(found, view, _ROUGH_VIEW), view.roll)
+        (uncut(found, view, size), view.roll)
         for view in views
-        for found in central(scan(cut(image, view, _ROUGH_VIEW)), _ROUGH_VIEW)
+        for found in central(scan(cut(image, view, size)), size)
     ]
     best = max((found for found, _ in seen), key=lambda found: found.score, default=None)
     if best is None or best.score < _LIKELY:

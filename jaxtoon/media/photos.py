@@ -116,9 +116,10 @@ def resize(image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
 def displace(
     image: NDArray[Any], offsets: NDArray[Any], method: int = cv2.INTER_LINEAR
 ) -> NDArray[Any]:
-    """Each pixel read from its own place plus its float32 offset in pixels, x then y."""
+    """A pixel for each float32 offset, x then y, read from its own place plus that offset."""
     flags, no_map = method | cv2.WARP_RELATIVE_MAP, np.empty(0, np.float32)
-    return cv2.remap(image, offsets, no_map, flags, None, cv2.BORDER_REFLECT).reshape(image.shape)
+    moved = cv2.remap(image, offsets, no_map, flags, None, cv2.BORDER_REFLECT)
+    return moved.reshape(*offsets.shape[:2], *image.shape[2:])
 
 
 def orient(pixels: Pixels, orientation: int) -> Pixels:

@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import cv2
+
 from jaxtoon.console import describe, progress
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Face
@@ -19,7 +21,7 @@ from jaxtoon.workflows.photos import Scene, exaggerate, face_alone, survey, writ
 from jaxtoon.workflows.settings import Settings
 from jaxtoon.workflows.videos import write_video
 
-BATCH = 4  # photos in memory at once, and faces in one call of the network
+BATCH = 4  # photos in a group, of which two are in memory, and faces in one call of the network
 
 
 class Found(NamedTuple):
@@ -52,9 +54,8 @@ def warp_files(
         if is_video:
             yield from (_outcome(job, functools.partial(_film, settings, job)) for job in alike)
         else:
-            groups = (alike[start : start + batch] for start in range(0, len(alike), batch))
-            done = (_warp_group(settings, group, batch, claim, plots) for group in groups)
-            yield from progress(itertools.chain.from_iterable(done), "photos", len(alike))
+            done = _warp_photos(settings, alike, batch, claim, plots)
+            yield from progress(done, "photos", len(alike))
 
 
 def _outcome(job: Job, result: Callable[[], list[Found]]) -> Outcome:
@@ -62,18 +63,22 @@ def _outcome(job: Job, result: Callable[[], list[Found]]) -> Outcome:
         return Outcome(job, result())
     except (InputError, OSError) as error:
         return Outcome(job, error=describe(error))
+    except (MemoryError, cv2.error) as error:
+        if isinstance(error, cv2.error) and error.code != cv2.Error.StsNoMem:
+            raise
+        return Outcome(job, error=f"{job.source}: not enough memory")
 
 
 def _film(settings: Settings, job: Job) -> list[Found]:
     return [Found(face, time) for face, time in write_video(settings, job.source, job.output)]
 
 
-def _warp_group(
+def _warp_photos(
     settings: Settings, jobs: list[Job], batch: int, claim: Claim, plots: bool
-) -> list[Outcome]:
-    """Threads read and write the photos; in between, all their faces share batches."""
-    with ThreadPoolExecutor() as pool:
-        tasks: dict[Job, Future[Any]] = {job: pool.submit(_open, settings, job) for job in jobs}
+) -> Iterator[Outcome]:
+    """Threads read and write the photos, a group ahead; the faces of a group share batches."""
+
+    def start_saving(tasks: dict[Job, Future[Any]]) -> None:
         opened = {job: task.result() for job, task in tasks.items() if not task.exception()}
         faces = [face for _, scene in opened.values() for face in scene.inputs]
         fields = iter(steps.predict(settings, faces, batch))
@@ -82,7 +87,15 @@ def _warp_group(
             paths = _paths(job.output, len(own) if settings.crop else 1, claim)
             stems = _plot_stems(job.output, len(own), claim) if plots else []
             tasks[job] = pool.submit(_save, settings, photo, scene, own, paths, stems)
-        return [_outcome(job, task.result) for job, task in tasks.items()]
+
+    with ThreadPoolExecutor(BATCH) as pool:
+        groups: Iterator[dict[Job, Future[Any]]] = (
+            {job: pool.submit(_open, settings, job) for job in jobs[start : start + batch]}
+            for start in range(0, len(jobs) + batch, batch)
+        )
+        for tasks, _ahead in itertools.pairwise(groups):
+            start_saving(tasks)
+            yield from (_outcome(job, task.result) for job, task in tasks.items())
 
 
 def _open(settings: Settings, job: Job) -> tuple[Photo, Scene]:

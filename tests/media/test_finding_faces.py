@@ -42,6 +42,14 @@ def test_a_large_picture_is_searched_until_its_small_face_is_found(yunet, place)
     assert math.dist(face.centre, (1500, 1200)) < 5
 
 
+def test_a_very_wide_panorama(yunet, place):
+    panorama = np.hstack(
+        [np.zeros((100, 33_000, 3), np.uint8), place((100, 100), (50, 50, 0.5, 0))]
+    )
+    [(face, _)] = find_portraits(yunet.finder, panorama, smallest=48)
+    assert math.dist(face.centre, (33_050, 55)) < 5
+
+
 def test_a_crowd_is_found_whole_and_too_large_a_one_refused(detector, place, monkeypatch):
     spots = [(40 + 70 * (n % 4), 45 + 80 * (n // 4), 0.35, 0) for n in range(8)]
     crowd = place((170, 290), *spots)

@@ -49,6 +49,15 @@ def test_pixels_that_do_not_move_keep_every_bit(field, dtype):
     np.testing.assert_array_equal(picture[still], noise[still])
 
 
+def test_bands_of_rows_join_without_a_seam(field, monkeypatch):
+    crop, whole, banded = Crop(250, 210, 256, 0.3), texture(420, 500), texture(420, 500)
+    paste(whole, crop, feather(field, crop))
+    monkeypatch.setattr("jaxtoon.faces.pasting._BAND", 50)
+    paste(banded, crop, feather(field, crop))
+    np.testing.assert_allclose(banded, whole, atol=3)
+    np.testing.assert_array_equal(banded[:, :20], texture(420, 500)[:, :20])
+
+
 def test_wild_neighbours_do_not_fold_and_leave_each_others_faces_alone():
     settings = make_settings(detector="viola-jones")
     crops = [Crop(150, 150, 200, 0.2), Crop(260, 160, 180, -0.3), Crop(200, 240, 90)]

@@ -106,6 +106,12 @@ def test_transparency_becomes_white_in_a_jpeg():
     assert read_photo("a.jpg").min() == 255
 
 
+def test_an_animation_that_is_read_as_a_still_says_so(apply, head):
+    Image.fromarray(head).save("a.webp", append_images=[Image.fromarray(head // 2)])
+    code, _, lines = apply("a.webp", "-o", "b.png")
+    assert (code, lines[0]) == (0, "jaxtoon: a.webp: only its first frame is read")
+
+
 def test_heic(shared, monkeypatch):
     file = shared / "data/samples/phone.HEIC"
     assert read_photo(file).std() > 20

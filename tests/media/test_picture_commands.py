@@ -81,6 +81,12 @@ def test_bad_files_are_reported_and_the_others_finish(apply, head):
     assert [path.name for path in Path("out").iterdir()] == ["2.jpg"]
 
 
+def test_running_out_of_memory_is_one_line(apply, head, monkeypatch):
+    monkeypatch.setattr(steps, "warp_face", lambda *_, **__: np.empty(2**60, np.uint8))
+    write_photo("a.png", head)
+    assert apply("a.png", "-o", "b.png") == (1, "", ["jaxtoon: a.png: not enough memory"])
+
+
 def test_outputs_never_share_a_name_or_replace_an_input(apply, head):
     inputs = ["a/x.png", "b/X.png", "b/x.gif", "out/x-3.png"]
     for name in inputs:

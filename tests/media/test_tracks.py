@@ -61,6 +61,14 @@ def test_faces_come_and_go(place, field, yunet):
     assert tracks[-1][0].first.time == 6 / 30
 
 
+def test_a_small_face_is_found_within_a_second_and_then_kept(place, field, detector):
+    pictures = [place((720, 1280))] + [place((720, 1280), (300, 200, 0.45, 0))] * 20
+    frames = (Frame(picture, index / 10) for index, picture in enumerate(pictures))
+    *_, (_, [track]) = track_faces(make_settings(field=field, detector=detector), frames)
+    assert track.first.time <= 1
+    assert (track.seen, track.presence) == (2, 1)
+
+
 def test_a_cut_starts_afresh_at_full_strength(place, field, yunet):
     pictures = [np.zeros((160, 200, 3), np.uint8)] * 2 + [place((160, 200), (90, 80, 0.6, 0))]
     tracks = tracked(make_settings(field=field, detector=yunet), pictures)

@@ -139,6 +139,13 @@ def test_a_truncated_video_is_named(apply, suffix):
     assert not list(Path().glob("*b.mp4")) + list(Path().glob(".draft*"))
 
 
+def test_too_large_a_frame_is_refused(apply, head, monkeypatch):
+    monkeypatch.setattr("jaxtoon.media.recording.MAX_FRAME_PIXELS", 1000)
+    code, _, [line] = apply(film("a.mp4", [head]), "-o", "b.mp4")
+    assert (code, Path("b.mp4").exists()) == (1, False)
+    assert line.startswith("jaxtoon: a.mp4: larger than the limit")
+
+
 def test_a_video_without_a_face_writes_nothing(apply, head):
     code, _, [line] = apply(film("a.mp4", [head * 0] * 3), "-o", "b.mp4")
     assert (code, Path("b.mp4").exists()) == (1, False)
