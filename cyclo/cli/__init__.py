@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from cyclo.cli.galleries import enroll, identify, list_people, remove
-from cyclo.cli.studies import align, demo, evaluate, evaluate_data, make
+from cyclo.cli.studies import align, demo, evaluate, evaluate_data, make, train
 from jaxtoon import console
 
 __all__ = ["evaluate_data", "main"]
@@ -23,5 +23,6 @@ def main(args: Sequence[str] | None = None) -> None:
         "list": list_people,
         "remove": remove,
         "evaluate": evaluate,
+        "train": train,
     }
     console.run("cyclo", DESCRIPTION, commands, args)

@@ -17,7 +17,10 @@ Features = Annotated[
     Literal["gradients", "colour", "wavelet"] | None,
     arg(help="What describes a strip: gradients for heads by default, else colour."),
 ]
-Norm = Annotated[float, arg(help="The norm of the difference between two strips.")]
-Band = Annotated[int | None, arg(help="How many strips an alignment may stray from even pace.")]
+Norm = Annotated[
+    float | None, arg(help="The norm between two strips: 2 for gradients by default, else 1.")
+]
+Model = Annotated[Path | None, arg(help="A head model from `cyclo train`, for the shipped one.")]
+Band = Annotated[int | None, arg(help="Strips that the paper's path may stray from even pace.")]
 Json = Annotated[bool, arg(help="Print the result as JSON.")]
 Out = Annotated[Path, arg(aliases=["-o"], help="Where to write.")]

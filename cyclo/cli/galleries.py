@@ -18,6 +18,7 @@ def enroll(
     config: flags.Config = None,
     detector: flags.Detector = None,
     features: flags.Features = None,
+    model: flags.Model = None,
 ) -> None:
     """Add clips of a person to a gallery. Example: cyclo enroll people.db Ada turn.mp4
 
@@ -29,7 +30,8 @@ def enroll(
     from cyclo.workflows import recognition
     from cyclo.workflows.methods import Options
 
-    new = recognition.enroll(gallery, name, clips, options=Options(config, detector, features))
+    options = Options(config, detector, features, model=model)
+    new = recognition.enroll(gallery, name, clips, options=options)
     again = f"; {len(clips) - new} already there" if new < len(clips) else ""
     print(f"{name}: {_count(new)} enrolled{again}")
 
@@ -43,8 +45,9 @@ def identify(
     config: flags.Config = None,
     detector: flags.Detector = None,
     features: flags.Features = None,
-    norm: flags.Norm = 1,
+    norm: flags.Norm = None,
     band: flags.Band = None,
+    model: flags.Model = None,
     json: flags.Json = False,
 ) -> None:
     """Say who is in each clip, or "unknown". Example: cyclo identify people.db visitor.mp4
@@ -58,7 +61,9 @@ def identify(
     from cyclo.workflows import recognition
     from cyclo.workflows.methods import Options
 
-    options = Options(config, detector, features, norm, band)
+    if not clips:
+        raise InputError(f"{gallery}: no clips to identify")
+    options = Options(config, detector, features, norm, band, model)
     answers: list[dict[str, Any]] = []
     with recognition.identifier(gallery, top=top, threshold=threshold, options=options) as who:
         for clip in clips:
@@ -78,7 +83,7 @@ def identify(
                 print(*(f"  {match.distance:.3f}  {match.name}" for match in matches), sep="\n")
     if json:
         print(dumps(answers))
-    if not clips or any("error" in answer for answer in answers):
+    if any("error" in answer for answer in answers):
         raise SystemExit(1)
 
 

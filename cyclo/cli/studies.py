@@ -49,7 +49,7 @@ def align(
     config: flags.Config = None,
     detector: flags.Detector = None,
     features: flags.Features = None,
-    norm: flags.Norm = 1,
+    norm: flags.Norm = None,
     band: flags.Band = None,
 ) -> None:
     """Draw two clips aligned; print their distance. Example: cyclo align a.mp4 b.mp4 -o ab.png
@@ -80,8 +80,9 @@ class Study:
     config: flags.Config = None
     detector: flags.Detector = None
     features: flags.Features = None
-    norm: flags.Norm = 1
+    norm: flags.Norm = None
     band: flags.Band = None
+    model: flags.Model = None
     json: flags.Json = False
 
 
@@ -103,12 +104,25 @@ def evaluate_data(data: Path, study: Annotated[Study, arg(name="")]) -> None:
     from cyclo.workflows import evaluation, report
     from cyclo.workflows.methods import Options
 
-    options = Options(study.config, study.detector, study.features, study.norm, study.band)
+    options = Options(*(getattr(study, name) for name in Options._fields))
     found = evaluation.evaluate(data, enrolled=study.enrolled, probes=study.probes, options=options)
     report.write_report(study.out, found)
     logging.getLogger(__name__).info("wrote %s", study.out)
     summary = evaluation.summarise(found)
     print(dumps(summary) if study.json else _columns(report.table_of(summary)))
+
+
+def train(people: list[Path], /, portraits: Path, out: flags.Out, steps: int = 6000) -> None:
+    """Make a head model. Example: cyclo train pointing04/* --portraits photos -o heads.safetensors
+
+    Args:
+        people: A folder for each person, of profile-to-profile sweeps named as in series1_tilt+15.
+        portraits: A folder of photos, each of one face.
+        steps: Of training.
+    """
+    from cyclo.workflows.training import train_heads
+
+    train_heads(people, portraits, out, steps=steps)
 
 
 def _columns(rows: list[list[str]]) -> str:

@@ -9,6 +9,7 @@ from jaxtyping import Float, Shaped
 
 from cyclo.core.volumes import middle_slice
 
+LEVELS = 32  # the spread of a stored gradient strip, about the middle of a byte
 _LUMA = (0.299, 0.587, 0.114)
 _ORIENTATIONS = 8
 _WAVELET_LEVELS = 3
@@ -30,22 +31,17 @@ def wavelet_strips(volume: Shaped[Array, "t h w c"]) -> Float[Array, "t features
 
 
 def gradient_strips(volume: Shaped[Array, "t h w 3"]) -> Float[Array, "t features"]:
-    """Histograms of edge orientation on a 16 x 16 grid over each view.
-
-    An edge counts the same whichever side is the darker, so the backdrop's shade is of no account.
-    """
-    return orientation_histograms(volume, cells=16, signed=False).reshape(len(volume), -1)
+    """Histograms of gradient direction on a 16 x 16 grid over each view."""
+    return orientation_histograms(volume, cells=16).reshape(len(volume), -1)
 
 
 def orientation_histograms(
-    images: Shaped[ArrayLike, "*batch side side 3"], *, cells: int, signed: bool
+    images: Shaped[ArrayLike, "*batch side side 3"], *, cells: int
 ) -> Float[Array, "*batch cells cells 8"]:
     """Each cell's share of edges in 8 directions, which exposure and contrast leave unchanged."""
     grey = jnp.sum(jnp.asarray(images, jnp.float32) * jnp.array(_LUMA), axis=-1)
     down, right = jnp.gradient(grey, axis=(-2, -1))
     length = jnp.sqrt(down**2 + right**2 + 1e-6)
-    if not signed:  # doubling the angle makes opposite gradients one
-        down, right = 2 * down * right / length, (right**2 - down**2) / length
     # The barrier keeps XLA from working these out again for every direction.
     down, right, length = lax.optimization_barrier(
         jnp.stack([down, right, length]) * lax.rsqrt(length)

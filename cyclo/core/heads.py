@@ -28,7 +28,7 @@ class HeadModel(NamedTuple):
 
 
 def window_features(windows: UInt8[Array, "n 48 48 3"]) -> Float[Array, "n features"]:
-    histograms = orientation_histograms(windows, cells=12, signed=True)
+    histograms = orientation_histograms(windows, cells=12)
     return 4 * (jnp.sqrt(histograms) - 0.3).reshape(len(windows), -1)
 
 

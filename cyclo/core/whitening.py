@@ -1,10 +1,12 @@
-"""Damping what all faces share, so that what is personal decides a match."""
+"""Damping what all faces share and what varies in one, so that the personal decides a match."""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
+
+_WITHIN = 0.7  # the weight of variation within a person, against that among all faces
 
 
 class Whitening(NamedTuple):
@@ -14,9 +16,15 @@ class Whitening(NamedTuple):
     directions: Float[Array, "rank features"]
 
 
-def fit_whitening(samples: Float[Array, "n features"], *, rank: int) -> Whitening:
-    """Bring the `rank` largest principal components down to the spread of the next one."""
-    variances, axes = jnp.linalg.eigh(jnp.cov(samples.T))
+def fit_whitening(
+    samples: Float[Array, "n features"], residuals: Float[Array, "m features"], *, rank: int
+) -> Whitening:
+    """Bring the `rank` largest principal components down to the spread of the next one.
+
+    `residuals` are samples less the mean of their own person at their own pose.
+    """
+    covariance = (1 - _WITHIN) * jnp.cov(samples.T) + _WITHIN * jnp.cov(residuals.T)
+    variances, axes = jnp.linalg.eigh(covariance)
     kept = jnp.sqrt(variances[-rank - 1] / variances[-rank:])
     return Whitening(samples.mean(axis=0), (axes[:, -rank:] * jnp.sqrt(1 - kept)).T)
 

@@ -18,6 +18,7 @@ from jaxtoon.media.files import atomic
 from jaxtoon.media.photos import Pixels
 
 SHIPPED = Path(__file__).with_name("heads.safetensors")
+_FORMAT = {"format": "cyclo-heads 1"}
 _MOST_STEPS = 5
 _SETTLED = 0.03  # a step this small, as a share of the face's height, is the last
 _locate_head = jax.jit(locate_head)
@@ -29,13 +30,16 @@ def save_heads(model: HeadModel, path: Path) -> None:
         tensors |= {f"weights{index}": weights, f"bias{index}": bias}
     halves = {name: np.asarray(tensor, np.float16) for name, tensor in tensors.items()}
     with atomic(path) as draft:
-        draft.write_bytes(safetensors.numpy.save(halves))
+        draft.write_bytes(safetensors.numpy.save(halves, _FORMAT))
 
 
 @functools.cache
 def load_heads(path: Path) -> HeadModel:
     try:
         stored = safetensors.numpy.load(path.read_bytes())
+        with safetensors.safe_open(path, "numpy") as file:
+            if file.metadata() != _FORMAT:
+                raise InputError(f"{path}: not a head model of this version")
         tensors = jax.device_put({name: part.astype(np.float32) for name, part in stored.items()})
         layers = [(tensors[f"weights{i}"], tensors[f"bias{i}"]) for i in range(len(WIDTHS))]
         return HeadModel(layers, Whitening(tensors["mean"], tensors["directions"]))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from jaxtoon.console import progress
@@ -13,13 +14,14 @@ from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, Detector, Face
 from jaxtoon.faces.boxes import moved
 from jaxtoon.faces.crops import shrink
-from jaxtoon.media.photos import Pixels
-from jaxtoon.media.videos import read_frames
+from jaxtoon.media.photos import FORMATS, Pixels
+from jaxtoon.media.videos import VIDEO_SUFFIXES, list_folder, open_video, read_frames
 
 MOST_FRAMES = 10_000
 _WORKING_SIDE = 480  # larger frames are tracked at about this height
 _SMALLEST_FACES = (1 / 7, 1 / 24)  # shares of the frame; the second is tried if the first fails
 _FEWEST_PIXELS = 16
+_MARGIN = 1 / 8  # of a frame, added all round so that a face cut by the border is found
 _SEARCH_WHILE_LOST, _SEARCH_WHILE_HELD = 3, 12  # frames from one search to the next
 _PATIENCE = 12  # frames for which a lost head is looked for where it was
 _MOST_HEADS = 3
@@ -41,8 +43,9 @@ Step = Callable[[Pixels, Crop], Sighting]  # finds the head near a crop
 
 def working_frames(clip: Path) -> Iterator[Pixels]:
     """A clip's frames, large ones shrunk. Crops are in these frames' pixels."""
-    for index, frame in enumerate(read_frames(clip)):
-        if index == MOST_FRAMES:
+    stated = _stated_length(clip)
+    for index, frame in enumerate(progress(read_frames(clip), clip.name, stated or None)):
+        if max(stated, index + 1) > MOST_FRAMES:
             raise InputError(f"{clip}: more than {MOST_FRAMES:,} frames; cut it down to the turn")
         yield shrink(frame.pixels, max(1, min(frame.pixels.shape[:2]) // _WORKING_SIDE))
 
@@ -50,8 +53,7 @@ def working_frames(clip: Path) -> Iterator[Pixels]:
 def track_subject(clip: Path, detector: Detector, step: Step) -> Track:
     """The most prominent head in a clip, in the frames where it can be seen."""
     for smallest in _SMALLEST_FACES:
-        frames = progress(working_frames(clip), clip.name)
-        if tracks := follow_heads(frames, detector, step, smallest=smallest):
+        if tracks := follow_heads(working_frames(clip), detector, step, smallest=smallest):
             return dict(sorted(max(tracks, key=_prominence).items()))
     raise InputError(f"{clip}: no face found; for an object, use --detector none")
 
@@ -71,7 +73,7 @@ def follow_heads(
         if held < before or index - searched >= wait or (index < _PATIENCE and not held):
             # A head much smaller than one that is held cannot be the subject.
             least = max(smallest * min(pixels.shape[:2]), 0.6 * max(sizes, default=0))
-            for face in detector(pixels, smallest=max(least, _FEWEST_PIXELS)):
+            for face in _search(detector, pixels, max(least, _FEWEST_PIXELS)):
                 _adopt(tracks, face, recent, step)
             searched, held = index, sum(index in track for track in tracks)
     return tracks
@@ -99,6 +101,22 @@ def steady_crops(track: Track) -> dict[int, Crop]:
     padded = np.pad(crops, ((reach, reach), (0, 0)), mode="edge")
     crops = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=0).mean(axis=-1)
     return {index: Crop(*crop) for index, crop in zip(frames.tolist(), crops.tolist(), strict=True)}
+
+
+def _stated_length(clip: Path) -> int:
+    """The number of frames as far as it is known without reading them, else 0."""
+    if clip.is_dir():
+        return sum(file.suffix.lower() in FORMATS for file in list_folder(clip))
+    if clip.suffix.lower() in FORMATS.keys() - VIDEO_SUFFIXES and clip.exists():
+        raise InputError(f"{clip}: a photo; a clip is a video or a folder of frames")
+    with open_video(clip) as video:
+        return video.streams.video[0].frames
+
+
+def _search(detector: Detector, pixels: Pixels, smallest: float) -> list[Face]:
+    rim = round(_MARGIN * min(pixels.shape[:2]))
+    padded = np.asarray(cv2.copyMakeBorder(pixels, rim, rim, rim, rim, cv2.BORDER_REPLICATE))
+    return [moved(face, 1, -rim, -rim) for face in detector(padded, smallest=smallest)]
 
 
 def _advance(tracks: list[Track], index: int, pixels: Pixels, step: Step) -> list[float]:

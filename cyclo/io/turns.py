@@ -66,9 +66,9 @@ def read_posed(
         track = track_subject(clip, detector, functools.partial(settle, layers))
         radius = _HEAD_RADIUS
     _check_turn(clip, track, _LEAST_TO_DRAW if to_draw else _LEAST_TO_MATCH)
-    frames, crops = _spaced_frames(track), steady_crops(track)
-    wide = {index: crops[index]._replace(side=crops[index].side * CONTEXT) for index in frames}
-    angles = np.array([track[index].yaw for index in frames])
+    kept = {index: track[index] for index in _spaced_frames(track)}
+    wide = {index: crop._replace(side=crop.side * CONTEXT) for index, (crop, *_) in kept.items()}
+    angles = np.array([sighting.yaw for sighting in kept.values()])
     volume = _cut_views(clip, wide, _DRAWN_SIZE if to_draw else _MATCHED_SIZE)
     return Posed(volume, angles, radius / CONTEXT, detector is not None)
 
@@ -106,9 +106,9 @@ def _check_turn(clip: Path, track: Track, least: float) -> None:
 
 
 def _spaced_frames(track: Track) -> list[int]:
-    """The surest frame in every few degrees, so that a pause counts once."""
-    by_confidence = sorted(track, key=lambda index: track[index].confidence)
-    chosen = {round(track[index].yaw / _SPACING): index for index in by_confidence}
+    """The clearest frame in every few degrees, so that a pause counts once."""
+    by_clarity = sorted(track, key=lambda i: track[i].confidence ** 4 * track[i].crop.side)
+    chosen = {round(track[index].yaw / _SPACING): index for index in by_clarity}
     return [chosen[step] for step in sorted(chosen) if abs(step) * _SPACING <= _MOST_DEGREES]
 
 

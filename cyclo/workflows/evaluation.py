@@ -1,7 +1,6 @@
 """Comparing the methods on a tree of clips: DIR/PERSON/CLIP."""
 
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,13 +16,12 @@ from cyclo.workflows.methods import (
     Options,
     choose_method,
     matching_of,
-    read_turn,
     settings_of,
-    strips_of,
     threshold_of,
     unit_of,
 )
 from cyclo.workflows.pictures import picture_of
+from cyclo.workflows.strips import read_turn, strips_of
 from jaxtoon.console import describe, progress
 from jaxtoon.errors import InputError
 from jaxtoon.media.photos import Pixels
@@ -82,9 +80,9 @@ def evaluate(
     people = _find_clips(Path(folder))
     clips = [clip for person in people for clip in person]
     firsts = {person[0] for person in people}
-    kept = np.array([clip.match(enrolled) if enrolled else clip in firsts for clip in clips])
+    kept = np.array([clip.match(enrolled) if enrolled else clip in firsts for clip in clips], bool)
     known = {clip.parent for clip, keep in zip(clips, kept, strict=True) if keep}
-    probing = ~kept & [clip.match(probes) and clip.parent in known for clip in clips]
+    probing = ~kept & np.array([c.match(probes) and c.parent in known for c in clips], bool)
     if len(known) < 2 or not probing.any():
         raise InputError(f"{folder}: needs two people to enrol, and another clip of one to probe")
     methods = _methods(options)
@@ -114,8 +112,7 @@ def summarise(evaluation: Evaluation) -> dict[str, Any]:
 def _figures(evaluation: Evaluation, trial: Trial) -> dict[str, Any]:
     clips, settings = evaluation.clips, settings_of(trial.method)
     precision, recall = precision_recall(trial.distances, evaluation.same)
-    people = {clips[index].parent for index in np.flatnonzero(evaluation.enrolled)}
-    threshold = threshold_of(trial.method, len(people))
+    threshold = threshold_of(trial.method, int(evaluation.enrolled.sum()))
     named, strangers = named_rates(
         evaluation.nearest_enrolled(trial), np.array([np.inf, threshold])
     )
@@ -152,15 +149,15 @@ def _find_clips(folder: Path) -> list[list[Path]]:
 
 def _methods(options: Options) -> dict[str, Method]:
     """The paper's config stands for its three methods. All share one detector."""
-    chosen = choose_method(options)
-    configs: Sequence[str] = {None: CONFIGS, "paper": _PAPERS}.get(options.config, [chosen.config])
-    features = options.features or "colour"
-    return {
-        config: chosen
-        if config == chosen.config
-        else chosen._replace(config=config, features=features)
-        for config in configs
-    }
+    configs = {None: CONFIGS, "paper": _PAPERS}.get(options.config, [str(options.config)])
+    shared = options._replace(detector=options.detector or (None if options.config else "auto"))
+    methods = {}
+    for config in configs:
+        own = shared._replace(config=config)
+        if len(configs) > 1 and config != "paper":  # each takes only the options that apply to it
+            own = own._replace(band=None, features=own.features if config == "default" else None)
+        methods[config] = choose_method(own)
+    return methods
 
 
 def _entries(clip: Path, methods: dict[str, Method]) -> dict[str, Entry]:

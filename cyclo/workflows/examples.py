@@ -16,7 +16,7 @@ from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, Detector, Face, cut
 from jaxtoon.faces.crops import shrink
 from jaxtoon.faces.roll import measure_roll
-from jaxtoon.media.photos import Pixels, read_photo
+from jaxtoon.media.photos import Pixels, read_photo, resize
 from jaxtoon.media.videos import list_folder, read_frames
 
 # Seen from the side, a nod is a roll. These undo what a radian of Pointing'04's tilt does.
@@ -49,7 +49,7 @@ def sweep_heads(person: Path, detector: Detector) -> list[Head]:
             x, y, side = face.centre[0] / 2, face.centre[1] / 2, face.size / 2
             roll = _ROLL_PER_TILT * tilt * math.sin(math.radians(yaw))
             crop, small = Crop(x, y + _DROP_PER_TILT * tilt * side, side, roll), shrink(pixels, 2)
-            heads.append(Head(small, crop, yaw, _backdrop(small, crop)))
+            heads.append(Head(small, crop, yaw, plain_backdrop(small, crop)))
     return heads
 
 
@@ -69,10 +69,7 @@ def portrait_heads(photo: Path, detector: Detector) -> list[Head]:
 
 def example(random: Generator, head: Head, clutter: Pixels) -> tuple[Pixels, NDArray[np.float64]]:
     """A window and the network's answer to it. One in five shows no head that it should hold."""
-    pixels = head.pixels
-    if head.backdrop is not None and random.random() < 0.5:
-        scene = cv2.resize(_scrap(random, clutter), pixels.shape[1::-1])
-        pixels = cv2.copyTo(scene, head.backdrop.view(np.uint8), pixels.copy())  # type: ignore[assignment]
+    pixels = _elsewhere(random, head, clutter)
     if head.backdrop is not None and random.random() < 0.35:
         pixels = _long_hair(random, pixels, head)
     is_head = random.random() < 0.8
@@ -88,9 +85,10 @@ def example(random: Generator, head: Head, clutter: Pixels) -> tuple[Pixels, NDA
     return (seen[:, ::-1], answer * MIRRORED) if random.random() < 0.5 else (seen, answer)
 
 
-def face_view(random: Generator, head: Head) -> Pixels:
+def face_view(random: Generator, head: Head, clutter: Pixels) -> Pixels:
     """A face as strips are made from it, a little misplaced and filmed more or less well."""
-    return _refilm(random, cut(head.pixels, nudge(head.crop, random.normal(0, _MISS / 8)), FACE))
+    crop = nudge(head.crop, random.normal(0, _MISS / 8))
+    return _refilm(random, cut(_elsewhere(random, head, clutter), crop, FACE))
 
 
 def _largest_face(source: Path, pixels: Pixels, detector: Detector) -> Face:
@@ -112,7 +110,17 @@ def _turned(head: Head, degrees: float) -> Head:
     places = (np.dstack([source, y]).astype(np.float32) + 1.5) * side - 0.5
     pixels = cv2.remap(level, places, np.empty(0), cv2.INTER_LINEAR)
     middle = (3 * side - 1) / 2
-    return Head(pixels, Crop(middle + 0.12 * side * math.sin(turn), middle, side), head.yaw + degrees)
+    return Head(
+        pixels, Crop(middle + 0.12 * side * math.sin(turn), middle, side), head.yaw + degrees
+    )
+
+
+def _elsewhere(random: Generator, head: Head, clutter: Pixels) -> Pixels:
+    """Half of the time, a plain backdrop gives way to a scene."""
+    if head.backdrop is None or random.random() < 0.5:
+        return head.pixels
+    scene = cv2.resize(_scrap(random, clutter), head.pixels.shape[1::-1])
+    return np.asarray(cv2.copyTo(scene, head.backdrop.view(np.uint8), head.pixels.copy()), np.uint8)
 
 
 def _long_hair(random: Generator, pixels: Pixels, head: Head) -> Pixels:
@@ -158,13 +166,13 @@ def _cover(random: Generator, seen: Pixels, clutter: Pixels) -> Pixels:
 def _refilm(random: Generator, seen: Pixels) -> Pixels:
     """Lose resolution now and then, change the exposure and add noise."""
     if random.random() < 0.3:
-        seen = cv2.resize(shrink(seen, random.uniform(1.1, 2.2)), seen.shape[:2])  # type: ignore[assignment]
+        seen = resize(shrink(seen, random.uniform(1.1, 2.2)), seen.shape)
     exposed = 255 * (seen / np.float32(255)) ** random.lognormal(0, 0.3) * random.lognormal(0, 0.3)
     noise = random.standard_normal((*seen.shape[:2], 1)) * random.exponential(1.0)
     return np.asarray(np.clip(exposed + noise, 0, 255), np.uint8)
 
 
-def _backdrop(pixels: Pixels, crop: Crop) -> NDArray[np.bool_]:
+def plain_backdrop(pixels: Pixels, crop: Crop) -> NDArray[np.bool_]:
     """The smooth wall that reaches from the top of the picture down beside the head."""
     height, width = pixels.shape[:2]
     mask = np.zeros((height + 2, width + 2), np.uint8)

@@ -9,20 +9,12 @@ import numpy as np
 import cyclo
 from cyclo.core.volumes import middle_slice, unroll, xt_slice, yt_slice
 from cyclo.io.turns import Filmed, Posed, read_filmed
-from cyclo.workflows.methods import (
-    Method,
-    Options,
-    choose_method,
-    matching_of,
-    normalised_picture,
-    read_turn,
-    strips_of,
-    unit_of,
-)
+from cyclo.workflows.methods import Method, Options, choose_method, matching_of, unit_of
+from cyclo.workflows.strips import normalised_picture, read_turn, strips_of
 from jaxtoon.errors import InputError
 from jaxtoon.media.photos import Pixels, output_format, write_photo
 
-_BEYOND = 35  # degrees that the end views add on either side
+_BEYOND = 70, 30  # degrees that the end views add on either side: of no turn, and of half a circle
 _BLOCK = 64  # views and columns come in blocks, so that new lengths reuse compiled code
 _HEAD_SETBACK = 0.09  # from the centre of a face back to the axis of the neck, in views
 _GAP, _LINKS = 64, 40  # of an alignment: pixels between its cyclographs, and lines at most
@@ -58,16 +50,17 @@ def draw_alignment(
     turns = [read_turn(clip, method, to_draw=True) for clip in clips]
     alignment = cyclo.align(upper, lower, **matching_of(method))
     places = (np.asarray(alignment.path) + 0.5) / (len(upper), len(lower))
-    write_photo(out, _linked([picture_of(turn, method, beyond=0) for turn in turns], places))
+    write_photo(out, _linked([picture_of(turn, method, wide=False) for turn in turns], places))
     return float(alignment.distance) / unit_of(method, upper.shape[1])
 
 
-def picture_of(turn: Posed | Filmed, method: Method, *, beyond: float = _BEYOND) -> Pixels:
-    """The cyclograph. A posed turn is unrolled evenly, to `beyond` degrees past its end views."""
+def picture_of(turn: Posed | Filmed, method: Method, *, wide: bool = True) -> Pixels:
+    """The cyclograph. A posed turn is unrolled evenly, and if `wide` on past its end views."""
     if isinstance(turn, Filmed):
         if method.config in ("normalised", "paced"):
             return normalised_picture(turn, paced=method.config == "paced")
         return np.asarray(middle_slice(turn.volume))
+    beyond = wide * np.interp(np.ptp(turn.angles), (0, 180), _BEYOND)
     step = np.degrees(1 / (turn.radius * turn.volume.shape[2]))
     # As a subject turns right, what faces the camera lies further and further to its left.
     columns = np.arange(turn.angles[-1] + beyond, turn.angles[0] - beyond, -step)
@@ -82,7 +75,8 @@ def picture_of(turn: Posed | Filmed, method: Method, *, beyond: float = _BEYOND)
 
 def check_output(out: Path, *clips: Path) -> None:
     output_format(out)
-    if out.exists() and any(clip.exists() and out.samefile(clip) for clip in clips):
+    inputs = [clip for clip in clips if clip.exists()]
+    if out.exists() and any(out.samefile(clip) or out.parent.samefile(clip) for clip in inputs):
         raise InputError(f"{out}: the output would replace its input")
 
 

@@ -17,15 +17,15 @@ from cyclo.workflows.methods import (
     Options,
     choose_method,
     matching_of,
-    read_turn,
     settings_of,
-    strips_of,
     threshold_of,
     unit_of,
 )
+from cyclo.workflows.strips import read_turn, strips_of
 from jaxtoon.errors import InputError
 
 _AS_THE_GALLERY = Options()
+_RECORDED = ("config", "detector", "features")
 _UNCALIBRATED = "with these settings the nearest is always named, unless a threshold is given"
 
 
@@ -76,7 +76,7 @@ def identifier(
         if not stored.names:
             raise InputError(f"{gallery}: nobody is enrolled")
         people, labels = np.unique(np.array(stored.names, object), return_inverse=True)
-        limit = threshold_of(method, len(people)) if threshold is None else threshold
+        limit = threshold_of(method, len(labels)) if threshold is None else threshold
         if threshold is None and math.isinf(limit):
             logging.getLogger(__name__).info(_UNCALIBRATED)
 
@@ -96,7 +96,7 @@ def _method_for(gallery: Path, options: Options) -> Method:
     """The gallery's method. A choice that differs from it is refused."""
     stored = store.read_settings(gallery)
     chosen = options._asdict()
-    open_keys = [key for key in stored if chosen.get(key, "") in (None, "auto")]
-    method = choose_method(options._replace(**{key: stored[key] for key in open_keys}))
+    kept = {key: stored.get(key) for key in _RECORDED if chosen[key] in (None, "auto")}
+    method = choose_method(options._replace(**kept))
     store.check_settings(gallery, settings_of(method))
     return method

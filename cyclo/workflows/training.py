@@ -24,21 +24,24 @@ from jaxtoon.media.videos import list_folder
 
 _BATCH = 256
 _DROPPED = 0.1  # share of the cells, in each example
-_RANK = 256
+_RANK = 384
+_SAME_POSE = 20  # degrees
 
 
 def train_heads(people: Sequence[Path], portraits: Path, out: Path, *, steps: int = 6000) -> None:
     """Learn from folders of Pointing'04 people and a folder of portraits, labelled by YuNet."""
+    if not people or steps < 10:
+        raise InputError(f"{out}: training needs at least one person and ten steps")
     detector, random = load_detector("yunet"), np.random.default_rng(0)
     files = [file for file in list_folder(portraits) if is_photo(file)]
     photos = [head for file in files for head in portrait_heads(file, detector)]
     if not photos:
         raise InputError(f"{portraits}: holds no portraits")
-    swept = [head for person in people for head in sweep_heads(person, detector)]
-    heads = swept + photos
+    swept = [sweep_heads(person, detector) for person in progress(people, "people")]
+    heads = [*itertools.chain(*swept), *photos]
     features, answers = _examples(random, heads, photos, batches=1 + steps // 10)
     layers = _learn_layers(jax.random.key(0), features, answers, steps=steps)
-    save_heads(HeadModel(layers, _learn_whitening(random, heads, layers)), out)
+    save_heads(HeadModel(layers, _learn_whitening(random, swept, photos, layers)), out)
 
 
 def _examples(
@@ -53,13 +56,30 @@ def _examples(
     return jnp.asarray(np.concatenate(features)), jnp.asarray(np.array(answers, np.float32))
 
 
-def _learn_whitening(random: Generator, heads: list[Head], layers: Layers) -> Whitening:
-    samples, describe = [], jax.jit(gradient_strips)
-    for head in progress(heads, "whitening"):
-        level = head._replace(crop=settle(layers, head.pixels, head.crop).crop)
-        views = np.stack([face_view(random, level) for _ in range(3)])
-        samples.append(describe(np.concatenate([views, views[:, :, ::-1]])))
-    return fit_whitening(jnp.asarray(np.concatenate(samples)), rank=_RANK)
+def _learn_whitening(
+    random: Generator, people: list[list[Head]], photos: list[Head], layers: Layers
+) -> Whitening:
+    samples, residuals = [_strips(random, photos, photos, layers)[0]], []
+    for heads in progress(people, "whitening"):
+        strips, yaws = _strips(random, heads, photos, layers)
+        poses = np.rint(yaws / _SAME_POSE)
+        samples.append(strips)
+        residuals += [strips[poses == at] - strips[poses == at].mean(axis=0) for at in set(poses)]
+    return fit_whitening(jnp.asarray(np.vstack(samples)), jnp.vstack(residuals), rank=_RANK)
+
+
+def _strips(
+    random: Generator, heads: list[Head], photos: list[Head], layers: Layers
+) -> tuple[np.ndarray, np.ndarray]:
+    """The gradient strips of two views of each head and of their mirror images, and their yaws."""
+    strips, yaws, describe = [], [], jax.jit(gradient_strips)
+    for head in heads:
+        crop, _, yaw, _ = settle(layers, head.pixels, head.crop)
+        scenes = (photos[index].pixels for index in random.integers(len(photos), size=2))
+        views = np.stack([face_view(random, head._replace(crop=crop), scene) for scene in scenes])
+        strips.append(describe(np.concatenate([views, views[:, :, ::-1]])))
+        yaws += [yaw, yaw, -yaw, -yaw]
+    return np.concatenate(strips), np.array(yaws)
 
 
 def _learn_layers(key: Array, features: Array, answers: Array, *, steps: int) -> Layers:
