@@ -99,7 +99,8 @@ def accumulate(
         return above, jnp.zeros((rows + columns - 1, rows * len(b)), jnp.int8)
 
     def step(above: Array, stripe: tuple[Array, Array, Array]) -> tuple[Array, Array]:
-        return lax.cond(stripe[1] < n + 2 * border, fill, skip, above, *stripe)
+        row, moves = lax.cond(stripe[1] < n + 2 * border, fill, skip, above, *stripe)
+        return row, moves
 
     blocks = jnp.roll(a, border, axis=0).reshape(-1, rows, a.shape[1])
     tops = jnp.arange(len(blocks)) * rows

@@ -29,7 +29,8 @@ def difference(x: Array, y: Array) -> Array:
 
 def plain_table(a: Probe, b: Items, norm: float, gap: Gap) -> Table:
     """Each strip of `a` against each strip of each item, for any norm and for gradients."""
-    return lax.map(jax.checkpoint(lambda strip: _norm(gap(strip, b), norm).T), a)
+    table: Table = lax.map(jax.checkpoint(lambda strip: _norm(gap(strip, b), norm).T), a)
+    return table
 
 
 def tiled_table(a: Probe, b: Items, norm: float, gap: Gap) -> Table:

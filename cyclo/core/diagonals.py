@@ -21,6 +21,9 @@ MOVES = ((1, 1), (1, 0), (0, 1))  # the ways into a cell; of equally cheap ones 
 Diagonal = Shaped[Array, " rows*items"]
 Pair = tuple[Array, Array]
 
+# Without this, XLA computes a diagonal again for each later one that reads it.
+_kept: Callable[[Array], Array] = lax.optimization_barrier
+
 
 class Span(NamedTuple):
     """A run of cells in each row of each item, as its first and final diagonal."""
@@ -41,7 +44,7 @@ class Costs(NamedTuple):
 
 def unreachable(dtype: jnp.dtype) -> np.ndarray:
     """Stands for infinity, and leaves gradients finite."""
-    return np.array(jnp.iinfo(dtype).max if jnp.issubdtype(dtype, jnp.integer) else 1e30, dtype)
+    return np.array(np.iinfo(dtype).max if jnp.issubdtype(dtype, jnp.integer) else 1e30, dtype)
 
 
 def skew(table: Shaped[Array, "rows columns items"]) -> Costs:
@@ -78,7 +81,7 @@ def sweep(
             cost = jnp.where(paid.holds(k), cost, 0)
         cells = jnp.where(allowed.holds(k), cost + _least(corner, up, left, gamma), far)
         new = jnp.concatenate([run(above.ravel(), (k + 2) * items, items), cells])
-        new = lax.optimization_barrier(new)  # or XLA computes it again for each later diagonal
+        new = _kept(new)
         move = jnp.where(corner <= jnp.minimum(up, left), 0, jnp.where(up <= left, 1, 2))
         return (old, new), (run(new, (last + 1) * items, items), move.astype(jnp.int8))
 
@@ -86,7 +89,8 @@ def sweep(
     first = jnp.concatenate([above[0], empty]), jnp.concatenate([above[1], empty])
     steps = jnp.arange(len(costs.inputs)), costs.inputs
     # Three steps bring the diagonals round to their own buffers, so none is copied.
-    _, (row, moves) = lax.scan(step, first, steps, unroll=3 if gamma is None else 1)
+    scanned: tuple[Pair, Pair] = lax.scan(step, first, steps, unroll=3 if gamma is None else 1)
+    row, moves = scanned[1]
     return run(row, last, columns), moves
 
 

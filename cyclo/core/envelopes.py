@@ -49,7 +49,7 @@ def sketch(
     if run == 1:
         return sums
     real = jnp.arange(b.shape[1]) < m[:, None]
-    signed = jnp.where(real[..., None], jnp.concatenate([sums, -sums], axis=2), jnp.finfo("f4").max)
+    signed = jnp.where(real[..., None], jnp.concatenate([sums, -sums], axis=2), np.finfo("f4").max)
     least = signed.reshape(len(b), -1, min(run, b.shape[1]), signed.shape[2]).min(axis=2)
     is_last = jnp.arange(least.shape[1]) == m[:, None] // run - 1
     following = jnp.concatenate([least[:, 1:], least[:, -1:]], axis=1)

@@ -13,7 +13,7 @@ import numpy as np
 from cyclo.io.database import damaged, explained, is_blank, opened, set_up
 from jaxtoon.errors import InputError
 
-_DTYPES = {"uint8": np.dtype("u1"), "float32": np.dtype("<f4")}
+_DTYPES = {"uint8": "u1", "float32": "<f4"}
 
 
 class Clips:

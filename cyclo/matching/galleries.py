@@ -1,6 +1,6 @@
 """Galleries in memory: sequences of mixed lengths, padded into blocks and spread over devices."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,7 +24,8 @@ from cyclo.matching.shapes import (
 )
 from jaxtoon.errors import InputError
 
-ITEMS = PartitionSpec("items")
+_spec: Callable[..., PartitionSpec] = PartitionSpec  # which JAX leaves untyped
+ITEMS, WHOLE = _spec("items"), _spec()
 _PART_BYTES = 1 << 27  # of a streamed gallery in memory at once
 _PART_ITEMS = 1 << 14
 _SCAN_BYTES = 1 << 7  # that the scan needs beside each strip

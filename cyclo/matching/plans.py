@@ -34,7 +34,7 @@ class Budget(NamedTuple):
 class Layout(NamedTuple):
     """What a plan needs to know of the items that one device matches at once."""
 
-    count: int
+    size: int
     shortest: int
     longest: int
     dtype: np.dtype[np.generic]
@@ -93,8 +93,8 @@ def _stripe_rows(items: Layout, metric: Metric, *, narrow: bool) -> int:
     """Enough to keep a step busy. More would waste work in the corners, and outside a band."""
     room = budget()
     if narrow:  # cells are cheap, and there is no table
-        rows = room.step_cells * (8 if metric.band is None and items.count == 1 else 1)
+        rows = room.step_cells * (8 if metric.band is None and items.size == 1 else 1)
     else:
         rows = room.step_cells // (1 if metric.band is None else 8)
         rows = min(rows, room.table_cells // power_of_two(items.longest))
-    return max(LANES, power_of_two(math.ceil(rows / items.count)))
+    return max(LANES, power_of_two(math.ceil(rows / items.size)))

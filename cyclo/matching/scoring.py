@@ -9,12 +9,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.sharding import Mesh, PartitionSpec
+from jax.sharding import Mesh
 from jax.typing import ArrayLike
 from jaxtyping import Shaped
 
 from cyclo.core.alignment import Metric, Stripes, accumulate
-from cyclo.matching.galleries import ITEMS, Block, Gallery, pack, parts
+from cyclo.matching.galleries import ITEMS, WHOLE, Block, Gallery, pack, parts
 from cyclo.matching.plans import compiled, is_traced, metric_of, plan
 from cyclo.matching.shapes import Strips, as_strips, check_values
 
@@ -83,8 +83,8 @@ def gathered(
     return jax.shard_map(
         lambda *arrays: lax.all_gather(function(*arrays), ITEMS[0], tiled=True),
         mesh=mesh,
-        in_specs=(*[PartitionSpec()] * shared, ITEMS, ITEMS),
-        out_specs=PartitionSpec(),
+        in_specs=(*[WHOLE] * shared, ITEMS, ITEMS),
+        out_specs=WHOLE,
         check_vma=False,
     )
 

@@ -21,7 +21,7 @@ _LARGEST = 1e15  # keeps sums of squares finite in float32
 
 def as_strips(sequence: ArrayLike, name: str) -> Strips:
     """(strips, values) of uint8 or float32. A flat sequence has one value in each strip."""
-    strips = sequence if isinstance(sequence, jax.core.Tracer) else np.asarray(sequence)
+    strips: Strips = sequence if isinstance(sequence, jax.core.Tracer) else np.asarray(sequence)
     if strips.ndim not in (1, 2) or not strips.size:
         raise InputError(f"{name}: shape {strips.shape} is not that of one or more rows of strips")
     strips = strips[:, None] if strips.ndim == 1 else strips
