@@ -1,15 +1,19 @@
 """What both commands share: dispatch, one-line errors, notices and progress bars."""
 
 import atexit
+import functools
 import gc
 import logging
 import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from jaxtoon.errors import InputError
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 Item = TypeVar("Item")
 
@@ -25,11 +29,10 @@ def progress(items: Iterable[Item], label: str, total: int | None = None) -> Ite
     """Iterate under a progress bar, drawn on stderr when that is a terminal."""
     if not sys.stderr.isatty():
         return items
-    from rich.console import Console
     from rich.markup import escape
     from rich.progress import track
 
-    return track(items, escape(label), total=total, console=Console(stderr=True), transient=True)
+    return track(items, escape(label), total=total, console=_terminal(), transient=True)
 
 
 def run(
@@ -61,6 +64,14 @@ def run(
     except KeyboardInterrupt:
         print(f"{program}: interrupted", file=sys.stderr)
         raise SystemExit(130) from None
+
+
+@functools.cache
+def _terminal() -> "Console":
+    """One for all bars, so that nested ones stack."""
+    from rich.console import Console
+
+    return Console(stderr=True)
 
 
 def _keep_compiled_code() -> None:

@@ -22,7 +22,7 @@ def model():
 @pytest.fixture(scope="module")
 def photo():
     """A face that the model has not learnt from."""
-    portrait = jaxtoon.read_photo(demo_portrait())
+    portrait = demo_portrait()
     return cut(portrait, crop_of(jaxtoon.load_detector("viola-jones")(portrait)[0]))
 
 
