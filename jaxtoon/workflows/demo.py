@@ -11,7 +11,7 @@ from jaxtoon.workflows import steps
 from jaxtoon.workflows.photos import exaggerate, survey, write_loop
 from jaxtoon.workflows.settings import make_settings
 
-STRENGTH = 2.0
+STRENGTH = 1.5
 
 
 def demo_portrait() -> Pixels:
