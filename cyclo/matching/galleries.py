@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import jax
 import numpy as np
 from jax import Array
-from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding, SingleDeviceSharding
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jax.typing import ArrayLike
 from jaxtyping import Float, Int, Shaped
 
@@ -105,7 +105,7 @@ def pack(items: Sequence[np.ndarray], mesh: Mesh | None, *, fill: bool = False) 
     """
     dtype = np.result_type(*{item.dtype for item in items})
     lengths, values = np.array([len(item) for item in items], np.int32), items[0].shape[1]
-    shards, sharding = mesh.size if mesh else 1, _sharding(mesh)
+    shards = 1 if mesh is None else mesh.size
     copies, blocks = list(items), []
     for group, count in _groups(lengths, padded_values(values) * dtype.itemsize, shards):
         longest = int(lengths[group[0]])
@@ -120,7 +120,7 @@ def pack(items: Sequence[np.ndarray], mesh: Mesh | None, *, fill: bool = False) 
             copies[index].flags.writeable = False
         filled = lengths[group.take(range(len(strips)), mode="clip")]
         layout = Layout(count, int(filled[-1]), longest, dtype)
-        blocks.append(Block(group, _place(strips, sharding), _place(filled, sharding), layout))
+        blocks.append(Block(group, _place(strips, mesh), _place(filled, mesh), layout))
     return Gallery(copies, lengths, blocks, mesh)
 
 
@@ -152,10 +152,9 @@ def _mesh(devices: Sequence[jax.Device] | None) -> Mesh | None:
     return None if chosen == jax.local_devices()[:1] else Mesh(np.array(chosen), ("items",))
 
 
-def _sharding(mesh: Mesh | None) -> Sharding:
-    return NamedSharding(mesh, ITEMS) if mesh else SingleDeviceSharding(jax.local_devices()[0])
-
-
-def _place(array: np.ndarray, sharding: Sharding) -> Array:
-    with jax.core.eval_context():
+def _place(array: np.ndarray, mesh: Mesh | None) -> Array:
+    with jax.core.eval_context():  # the caller may be tracing something else
+        if mesh is None:
+            return cast(Array, jax.device_put(array, may_alias=True))
+        sharding = NamedSharding(mesh, ITEMS)
         return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)

@@ -86,8 +86,8 @@ def test_the_matcher_lowers_for_cuda_and_tpu(draw, values, dtype):
 def test_sketches_lower_with_full_precision():
     arrays = np.zeros((2, 16, 32), np.uint8), np.array([9, 16]), np.ones((32, 1), np.float32)
     export = jax.export.export(jax.jit(sketch, static_argnums=3), platforms=["cuda", "tpu"])
-    (product,) = re.findall(r"= stablehlo\.dot.*", export(*arrays, 8).mlir_module())
-    assert "precision = [HIGHEST, HIGHEST]" in product
+    products = re.findall(r"= stablehlo\.dot.*", export(*arrays, 8).mlir_module())
+    assert {"precision = [HIGHEST, HIGHEST]" in product for product in products} == {True}
 
 
 def test_the_example_learns_features_that_recognise_new_people():

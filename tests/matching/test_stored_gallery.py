@@ -1,5 +1,4 @@
 import hashlib
-import resource
 import shutil
 import signal
 import sqlite3
@@ -16,7 +15,7 @@ from jaxtoon.errors import InputError
 
 SETTINGS = {"detector": "yunet", "features": "colour"}
 PRELUDE = f"""
-import os, sys
+import os, resource, sys
 from pathlib import Path
 import numpy as np
 from cyclo.io import store
@@ -186,11 +185,11 @@ store.add(path, "Killed", clips(), settings)
 @pytest.mark.parametrize("room", [1000, 200_000])
 def test_a_full_disk_loses_nothing(path, room):
     before = path.read_bytes()
-    child = start(
-        'store.add(path, "Big", [clip(2), clip(3, 1000)], settings)',
-        path,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
-    )
+    script = """
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]),) * 2)
+store.add(path, "Big", [clip(2), clip(3, 1000)], settings)
+"""
+    child = start(script, path, room)
     last_line = child.communicate()[1].splitlines()[-1]
     assert f"InputError: {path}" in last_line
     assert "disk" in last_line
