@@ -3,13 +3,15 @@
 The peers have no L1 strip cost, so they compute their own (squared L2, float64, on every core)
 from the same strips, converted beforehand. Each row takes the fastest of them. Where a peer would
 take seconds it is timed on a sample of the items and scaled up, and the row's note says so.
-Galleries are made before the clock starts, and every result is waited for.
+Ours and theirs are both best times. Galleries are made before the clock starts, and every
+result is waited for.
 """
 
 import os
 import sys
 import tempfile
 import time
+import timeit
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -21,7 +23,7 @@ import cyclo
 from benchmarks.harness import SHARED, Row, process, side_by_side
 from cyclo.io import store
 
-PEER_WORK = 3e8  # values compared in one timed call of a peer, at most
+PEER_WORK = 1.5e8  # values compared in one timed call of a peer, roughly
 PAPER = 208, 384  # the mean clip of the paper's database, with strips of 128 colour pixels
 SHAPES = [  # shortest and longest length, values, items, type
     (13, 13, 1, 1000, np.float32),
@@ -87,21 +89,30 @@ def peers(probe: np.ndarray, items: Sequence[np.ndarray]) -> dict[str, Callable[
     }
 
 
+def best_time(call: Callable[[], object]) -> float:
+    """The least of at least 3 warm calls, over at least 0.15 s.
+
+    Calls are not taken in turn: the peers' idle threads spin for a while, and slow whoever is next.
+    """
+    call()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < 0.15:
+        times.append(timeit.timeit(call, number=1))
+    return min(times)
+
+
 def beside_peers(
     work: str, ours: Callable[[], object], probe: np.ndarray, items: Sequence, target: float
 ) -> Row:
-    """One round picks the fastest peer, which is then timed in turn with us."""
     pairs = max(2, int(PEER_WORK / (len(probe) ** 2 * (probe.shape[1] + 8))) // 2 * 2)
     sample = items[:pairs]
     shorter = min(1, (4 * PEER_WORK / (len(probe) * probe.size * len(sample))) ** 0.5)
     cut = int(len(probe) * shorter) if shorter < 1 else None
     calls = peers(probe[:cut], [item[:cut] for item in sample])
-    name = min(zip(side_by_side(*calls.values(), repeats=1), calls, strict=True))[1]
-    repeats = 3 if len(sample) < len(items) or cut else 15
-    seconds, theirs = side_by_side(ours, calls[name], repeats=repeats)
+    theirs, name = min((best_time(call), name) for name, call in calls.items())
     scale = sum(map(len, items)) / sum(map(len, sample)) / shorter**2
     note = f"peer scaled from 1/{scale:.3g} of the cells" if scale > 1 else ""
-    return Row(work, seconds, name, theirs * scale, target, note=note)
+    return Row(work, best_time(ours), name, theirs * scale, target, note=note)
 
 
 def all_distances(
@@ -190,7 +201,7 @@ def streaming() -> Iterator[Row]:
         }
         for thousands in range(1, 101):
             store.add(path, f"person {thousands}", clips, {})
-            if thousands in (1, 25, 50, 100):
+            if thousands in (1, 50, 100):
                 if thousands == 1:
                     cold = process(command, cache)
                     yield Row("Process searching 1,000 stored items, cold", cold.seconds)
