@@ -65,6 +65,8 @@ def compare(alone, ours, flows):
             centres = np.array([track.warp.crop[:2] for track in six])
             moves.append(centres[4] - centres[3])
             gaps.append(centres[1] - centres[4])
+    if len(unrests) < 5:  # the detector all but misses this face
+        return [math.nan] * 2, [math.nan] * 2, math.nan
     moves, gaps = (np.ravel(values - np.mean(values, axis=0)) for values in (moves, gaps))
     return *np.mean(unrests, axis=0), moves @ gaps / (moves @ moves)
 

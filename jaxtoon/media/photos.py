@@ -3,11 +3,12 @@
 import importlib.util
 import io
 import logging
+import struct
 import threading
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
@@ -42,6 +43,7 @@ QUALITY = 95
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"mif1")
 # What a broken file makes Pillow's decoders raise.
 _DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, cv2.error)
+_LOST_JPEG_DATA = ("premature end of data", "bad Huffman code", "instead of RST")
 _quiet = threading.Lock()  # warning filters are shared by all threads
 
 
@@ -60,22 +62,23 @@ def read_photo(path: Path | str) -> Pixels:
 def read_original(path: Path | str) -> Photo:
     """A photo, upright, keeping its depth, greyness, alpha and colour profile."""
     path = Path(path)
-    with _open(path) as image:
+    # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles it if it is turned.
+    with path.open("rb") as file, _open(file, path) as image:
         check_size(path, *image.size)
         try:
             photo = _decode(image, path)
-            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-            if image.format in ("PNG", "WEBP", "AVIF") and getattr(image, "is_animated", False):
+            photo = photo._replace(pixels=orient(photo.pixels, _orientation(image)))
+            if image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False):
                 logging.getLogger(__name__).warning("%s: only its first frame is read", path)
         except _DECODING_ERRORS as error:
             raise InputError(f"{path}: the photo is truncated or damaged ({error})") from None
-    return photo._replace(pixels=orient(photo.pixels, orientation))
+    return photo
 
 
 def is_photo(path: Path) -> bool:
     """Whether the file's content, whatever its name, is a still picture."""
     try:
-        with _open(path) as image:
+        with path.open("rb") as file, _open(file, path) as image:
             return not (image.format == "GIF" and getattr(image, "is_animated", False))
     except InputError as error:
         if isinstance(error.__cause__, UnidentifiedImageError):
@@ -161,9 +164,8 @@ def output_format(path: Path) -> str:
     return kind
 
 
-def _open(path: Path) -> Image.Image:
-    with path.open("rb") as file:
-        head = file.read(32)
+def _open(file: BinaryIO, path: Path) -> Image.Image:
+    head = file.read(32)
     if not head:
         raise InputError(f"{path}: the file is empty")
     # Pillow would hand some other formats to outside programs.
@@ -173,7 +175,7 @@ def _open(path: Path) -> Image.Image:
         formats = ["HEIF"]
     try:
         with _quiet, warnings.catch_warnings(action="ignore"):
-            return Image.open(path, formats=formats)
+            return Image.open(file, formats=formats)
     except Image.DecompressionBombError:
         raise _too_large(path) from None
     except UnidentifiedImageError as error:
@@ -198,10 +200,15 @@ def _decode(image: Image.Image, path: Path) -> Photo:
     profile = image.info.get("icc_profile") or None
     if image.mode == "CMYK":
         return Photo(np.array(_cmyk_to_srgb(image, profile)))
-    if image.format in ("JPEG", "MPO") and image.mode == "RGB":
-        # Decoding straight into an array saves 40% of the time. Irregular files go on to Pillow.
-        with suppress(ValueError):
-            return Photo(simplejpeg.decode_jpeg(path.read_bytes()), profile)
+    if image.format in ("JPEG", "MPO"):
+        # Decoding straight into an array saves 40% of the time. Irregular files go on to Pillow,
+        # except those that have lost pixels, which it would fill in silently.
+        try:
+            layout = "GRAY" if image.mode == "L" else "RGB"
+            return Photo(simplejpeg.decode_jpeg(path.read_bytes(), layout), profile)
+        except ValueError as error:
+            if any(sign in str(error) for sign in _LOST_JPEG_DATA):
+                raise
     if _has_deep_colour(image):
         image.load()
         pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
@@ -214,6 +221,13 @@ def _decode(image: Image.Image, path: Path) -> Photo:
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     alpha = "A" if image.has_transparency_data else ""
     return Photo(np.atleast_3d(np.array(image.convert(mode + alpha))), profile)
+
+
+def _orientation(image: Image.Image) -> Any:
+    """Broken EXIF data is no reason to refuse whole pixels."""
+    with suppress(SyntaxError, struct.error), _quiet, warnings.catch_warnings(action="ignore"):
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
+    return 1
 
 
 def _has_deep_colour(image: Any) -> bool:

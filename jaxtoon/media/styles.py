@@ -81,8 +81,8 @@ def _tangents(grey: Pixels) -> NDArray[Any]:
     """The direction of the nearby edges at each pixel, from the structure tensor."""
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1)
     dx, dy = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
-    doubled = (cv2.GaussianBlur(part, (0, 0), 3) for part in (dx**2 - dy**2, 2 * dx * dy))
-    across = cv2.phase(*doubled) / 2
+    cosine, sine = (cv2.GaussianBlur(part, (0, 0), 3) for part in (dx**2 - dy**2, 2 * dx * dy))
+    across = cv2.phase(cosine, sine) / 2
     return np.dstack([-np.sin(across), np.cos(across)])
 
 

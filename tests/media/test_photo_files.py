@@ -133,6 +133,32 @@ def test_a_truncated_photo_is_named_in_one_line(apply, head, suffix, share):
     assert not Path("out.png").exists()
 
 
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_a_jpeg_with_a_hole_is_refused_but_not_one_with_spare_bytes(head, mode):
+    Image.fromarray(head).convert(mode).save("a.jpg", quality=95)
+    whole = Path("a.jpg").read_bytes()
+    Path("spare.jpg").write_bytes(whole[:-2] + bytes(range(40)) + whole[-2:])
+    Path("hole.jpg").write_bytes(whole[:4000] + whole[7000:])
+    assert difference(read_photo("spare.jpg"), read_photo("a.jpg")) < 0.5
+    with pytest.raises(InputError, match=r"hole\.jpg.*damaged"):
+        read_photo("hole.jpg")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("exif", [b"no header", b"II*\0\xff\xff\xff\x7f", b"II*\0\x08"])
+def test_broken_exif_is_passed_over(head, exif):
+    Image.fromarray(head).save("a.png", exif=exif)
+    np.testing.assert_array_equal(read_photo("a.png"), head)
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif"])
+def test_sixteen_bit_grey_is_turned_upright(head, suffix):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(np.rot90(head[..., 1]).astype(np.uint16) * 257).save("a" + suffix, exif=exif)
+    np.testing.assert_array_equal(read_photo("a" + suffix)[..., 1], head[..., 1])
+
+
 @pytest.mark.parametrize("side", [12_300, 60_000])
 def test_too_many_pixels_are_refused_from_the_header(apply, side):
     def chunk(body):
