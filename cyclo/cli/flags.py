@@ -15,7 +15,7 @@ Detector = Annotated[
 ]
 Features = Annotated[
     Literal["gradients", "colour", "wavelet"] | None,
-    arg(help="What describes a strip: gradients for heads by default, else colour."),
+    arg(help="What describes a strip: gradients by default, colour in the paper."),
 ]
 Norm = Annotated[
     float | None, arg(help="The norm between two strips: 2 for gradients by default, else 1.")

@@ -55,7 +55,9 @@ def unroll(
 
 def sideways_shift(before: Shaped[Array, "h w c"], after: Shaped[Array, "h w c"]) -> Array:
     """By how many pixels the middle of a view moved to the right, up to a fifth of its width."""
-    width = before.shape[1]
+    height, width = before.shape[:2]
+    # Further up and down lies the outline, which stands still.
+    before, after = (view[height // 4 : height * 3 // 4] for view in (before, after))
     reach, band = width // 5, slice(width * 3 // 8, width * 5 // 8)
     shifts = jnp.arange(-reach, reach + 1)
     moved = jax.vmap(lambda shift: jnp.roll(after, -shift, axis=1)[:, band])(shifts)

@@ -6,8 +6,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import Float
 
-_WITHIN = 0.7  # the weight of variation within a person, against that among all faces
-
 
 class Whitening(NamedTuple):
     """A mean, and the directions to damp: each row's squared length is the share taken away."""
@@ -17,16 +15,12 @@ class Whitening(NamedTuple):
 
 
 def fit_whitening(
-    samples: Float[Array, "n features"], residuals: Float[Array, "m features"], *, rank: int
+    mean: Float[Array, " features"], covariance: Float[Array, "features features"], *, rank: int
 ) -> Whitening:
-    """Bring the `rank` largest principal components down to the spread of the next one.
-
-    `residuals` are samples less the mean of their own person at their own pose.
-    """
-    covariance = (1 - _WITHIN) * jnp.cov(samples.T) + _WITHIN * jnp.cov(residuals.T)
+    """Bring the `rank` largest principal components down to the spread of the next one."""
     variances, axes = jnp.linalg.eigh(covariance)
     kept = jnp.sqrt(variances[-rank - 1] / variances[-rank:])
-    return Whitening(samples.mean(axis=0), (axes[:, -rank:] * jnp.sqrt(1 - kept)).T)
+    return Whitening(mean, (axes[:, -rank:] * jnp.sqrt(1 - kept)).T)
 
 
 def whiten(whitening: Whitening, strips: Float[Array, "n features"]) -> Float[Array, "n features"]:

@@ -76,8 +76,8 @@ def read_posed(
 def completed(turn: Posed | Filmed) -> Posed | Filmed:
     """A turn to enrol, extended so that any other turn of its subject lies within it.
 
-    A head's unseen side is the mirror image of the seen one. An object's whole turn is repeated,
-    since another may start anywhere. The paper enrols a turn as it was filmed.
+    A head's unseen side is the mirror image of the seen one. An object's turn is repeated, since
+    another may start anywhere. The paper enrols a turn as it was filmed.
     """
     if isinstance(turn, Filmed):
         return turn
@@ -85,10 +85,8 @@ def completed(turn: Posed | Filmed) -> Posed | Filmed:
     if turn.is_head:
         unseen = (-turn.angles < first - _SPACING) | (-turn.angles > last + _SPACING)
         views, angles = turn.volume[unseen, :, ::-1], -turn.angles[unseen]
-    elif last - first > 270:
-        views, angles = turn.volume, turn.angles + last - first + _SPACING
     else:
-        return turn
+        views, angles = turn.volume, turn.angles + last - first + _SPACING
     angles = np.concatenate([turn.angles, angles])
     order = np.argsort(angles)
     return turn._replace(volume=np.concatenate([turn.volume, views])[order], angles=angles[order])

@@ -52,7 +52,7 @@ def choose_method(options: Options) -> Method:
         raise InputError(f"config {config}: not one of {', '.join(CONFIGS)}")
     name = options.detector or ("auto" if config == "default" else "viola-jones")
     detector = None if name == "none" else load_detector(name)
-    features = options.features or ("gradients" if config == "default" and detector else "colour")
+    features = options.features or ("gradients" if config == "default" else "colour")
     if features not in ("gradients", "colour", "wavelet") and not callable(features):
         raise InputError(f"features {features}: not built in; pass that function in Python")
     if features != "colour" and config not in ("default", "paper"):

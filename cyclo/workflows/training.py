@@ -24,8 +24,8 @@ from jaxtoon.media.videos import list_folder
 
 _BATCH = 256
 _DROPPED = 0.1  # share of the cells, in each example
-_RANK = 384
-_SAME_POSE = 20  # degrees
+_RANK = 512
+_SAME_POSE = 15  # degrees
 
 
 def train_heads(people: Sequence[Path], portraits: Path, out: Path, *, steps: int = 6000) -> None:
@@ -41,7 +41,7 @@ def train_heads(people: Sequence[Path], portraits: Path, out: Path, *, steps: in
     heads = [*itertools.chain(*swept), *photos]
     features, answers = _examples(random, heads, photos, batches=1 + steps // 10)
     layers = _learn_layers(jax.random.key(0), features, answers, steps=steps)
-    save_heads(HeadModel(layers, _learn_whitening(random, swept, photos, layers)), out)
+    save_heads(HeadModel(layers, _learn_whitening(swept, photos, layers)), out)
 
 
 def _examples(
@@ -56,16 +56,26 @@ def _examples(
     return jnp.asarray(np.concatenate(features)), jnp.asarray(np.array(answers, np.float32))
 
 
-def _learn_whitening(
-    random: Generator, people: list[list[Head]], photos: list[Head], layers: Layers
-) -> Whitening:
-    samples, residuals = [_strips(random, photos, photos, layers)[0]], []
-    for heads in progress(people, "whitening"):
-        strips, yaws = _strips(random, heads, photos, layers)
-        poses = np.rint(yaws / _SAME_POSE)
-        samples.append(strips)
-        residuals += [strips[poses == at] - strips[poses == at].mean(axis=0) for at in set(poses)]
-    return fit_whitening(jnp.asarray(np.vstack(samples)), jnp.vstack(residuals), rank=_RANK)
+def _learn_whitening(people: list[list[Head]], photos: list[Head], layers: Layers) -> Whitening:
+    """Damp what changes with pose, what changes within a person, and a little of what faces share.
+
+    What tells these few people apart is left alone: it would tell others apart too.
+    """
+    random = np.random.default_rng(1)
+    groups = [
+        _strips(random, heads, photos, layers) for heads in progress([photos, *people], "faces")
+    ]
+    strips, yaws = map(np.concatenate, zip(*groups, strict=True))
+    within = np.vstack([own - _pose_means(own, angles) for own, angles in groups[1:]])
+    poses, faces = _pose_means(strips, yaws), groups[0][0]
+    covariance = 0.7 * jnp.cov(within.T) + 0.5 * jnp.cov(poses.T) + 0.1 * jnp.cov(faces.T)
+    return fit_whitening(jnp.asarray(strips.mean(axis=0)), covariance, rank=_RANK)
+
+
+def _pose_means(strips: np.ndarray, yaws: np.ndarray) -> np.ndarray:
+    """For each strip, the mean of those at about its pose."""
+    poses, places = np.unique(np.rint(yaws / _SAME_POSE), return_inverse=True)
+    return np.stack([strips[places == place].mean(axis=0) for place in range(len(poses))])[places]
 
 
 def _strips(
