@@ -31,7 +31,9 @@ def test_mixed_lengths_agree_with_the_table(draw, reference, values, dtype, opti
 
 
 def test_a_band_narrows_the_work_and_keeps_every_lengths_answer(draw, reference):
-    *items, probe = draw([*range(100, 116), 108], 20)
+    walk = (draw([140], 20)[0] // 128).cumsum(axis=0).astype(np.uint8)
+    probe = walk[12:120]  # the items are shifted either way, so their paths press on the band
+    items = [walk[24 * (length % 2) :][:length] for length in range(100, 116)]
     found = cyclo.distances(probe, cyclo.make_gallery(items), band=3)
     assert found.tolist() == [reference(probe, item, band=3) for item in items]
     layout = plans.Layout(16, 100, 115, probe.dtype)
@@ -116,16 +118,12 @@ def test_search_skips_most_items_and_equals_the_full_search(turns, monkeypatch, 
             assert sum(matched) < len(items) / 2
 
 
-def test_a_poor_order_of_bounds_still_gives_the_exact_answer(turns, monkeypatch):
+def test_an_earlier_twin_wins_even_when_its_bound_looks_worst(turns, monkeypatch):
     probe, items, gallery = turns
-    full = np.asarray(cyclo.distances(probe, gallery))
-    order = full.argsort(kind="stable")
-    tight_only_for_the_best = np.where(full <= full[order[4]], full, 0)
-    tight_only_for_the_best[order[6:]] = np.linspace(1, 0, len(items) - 6)
-    monkeypatch.setattr(
-        searching, "lower_bounds", lambda a, g, some, *_: tight_only_for_the_best[some]
-    )
-    assert cyclo.search(probe, gallery).indices.tolist() == order[:5].tolist()
+    misleading = np.linspace(1, 0, len(items))
+    misleading[0], misleading[500] = cyclo.distances(probe, gallery)[0], 0
+    monkeypatch.setattr(searching, "lower_bounds", lambda a, part, some, *_: misleading[some])
+    assert cyclo.search(probe, gallery, top=1).indices.tolist() == [0]
 
 
 @pytest.mark.parametrize("grain", [Grain(8, 5), Grain(1, 4)])
