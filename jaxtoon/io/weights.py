@@ -75,7 +75,8 @@ def _architecture(file: Path, header: dict[str, Any]) -> Architecture:
             f"{file}: has model format {header['version']}; upgrade jaxtoon to read it"
         )
     stored = header["architecture"].items()
-    return Architecture(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored})
+    values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored}
+    return Architecture(**values)
 
 
 def _check(file: Path, tensors: dict[str, np.ndarray], architecture: Architecture) -> None:

@@ -40,7 +40,8 @@ def first_state(pairs: Pairs, recipe: Recipe, start: Model) -> State:
             count = min(math.ceil(_CALIBRATION_FACES / recipe.batch_size), recipe.steps)
             start = with_faces(start, (_draw(step, pairs, recipe) for step in range(count)), recipe)
         start = with_style(start, jax.device_put(pairs.fields))
-    return everywhere(new_state(start, recipe))
+    state: State = new_state(start, recipe)
+    return everywhere(state)
 
 
 def steps_from(

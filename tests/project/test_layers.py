@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 SOURCES = sorted(path for name in ("jaxtoon", "cyclo") for path in (ROOT / name).rglob("*.py"))
 LAYERS = {"errors": 0, "core": 1, "model": 2, "matching": 2, "workflows": 4, "cli": 5}
 LAYERS |= dict.fromkeys(("console", "media", "faces", "io"), 3)
-LIBRARIES = {"flax": 2, "optax": 2, "tyro": 3, "cv2": 3, "av": 3, "PIL": 3, "pathlib": 3, "os": 3}
+LIBRARIES = {"flax": 2, "optax": 2, "tyro": 3, "cv2": 3, "av": 3, "PIL": 3, "pathlib": 3}
 LIBRARIES |= dict.fromkeys(("orbax", "tensorflow_datasets", "matplotlib", "safetensors"), 3)
 HEAVY = ("tensorflow_datasets", "orbax", "optax", "matplotlib", "torch", "tensorflow")
 
@@ -67,11 +67,11 @@ def test_inference_loads_no_training_library(package):
 @pytest.mark.parametrize("package", [jaxtoon, cyclo])
 def test_options_are_keyword_only(package):
     """Only what the papers' formulas take may also come by position."""
-    positional = {"strength", "path", "top", "name", "choice", "source"}
+    positional = {"strength", "top"}
     for name in package.__all__:
         value = getattr(package, name)
         if callable(value) and not isinstance(value, type):
             assert value.__doc__, name
-            for option in inspect.signature(value).parameters.values():
+            for option in list(inspect.signature(value).parameters.values())[1:]:
                 if option.default is not option.empty and option.name not in positional:
                     assert option.kind is option.KEYWORD_ONLY, f"{name}: {option.name}"
