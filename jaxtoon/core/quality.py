@@ -7,7 +7,7 @@ look at the face box of the 32x32 field. Fields of other sizes are resized to th
 import chex
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtoon.core.fields import mirror_field, resize_field
 
@@ -56,7 +56,7 @@ def magnitude(fields: Float[Array, "n h w 2"], artist: Float[Array, "n i j 2"]) 
     return ratio
 
 
-def mean_field(artist: Float[Array, "n h w 2"]) -> Float[Array, "h w 2"]:
+def mean_field(artist: Float[ArrayLike, "n h w 2"]) -> Float[Array, "h w 2"]:
     """One warp for everybody: the mean of the artist's fields and of their mirror images."""
     mean = jnp.mean(artist, axis=0)
     return (mean + mirror_field(mean)) / 2

@@ -129,4 +129,4 @@ def _is_central(crop: Crop, picture: Pixels, share: float) -> bool:
     height, width = picture.shape[:2]
     side = width * share
     off_centre = math.hypot(crop.x - width / 2, crop.y - height / 2) / side
-    return height == width and off_centre < 0.08 and 0.8 < crop.side / side < 1.25
+    return bool(height == width and off_centre < 0.08 and 0.8 < crop.side / side < 1.25)

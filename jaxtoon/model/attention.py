@@ -58,7 +58,7 @@ def guided() -> AbstractContextManager[None]:
     return nn.intercept_methods(guide)
 
 
-@jax.custom_gradient
+@jax.custom_gradient  # type: ignore[untyped-decorator]
 def _positive_gradient(x: Array) -> tuple[Array, Callable[[Array], Array]]:
     return x, lambda gradient: jnp.maximum(gradient, 0)
 

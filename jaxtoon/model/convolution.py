@@ -84,7 +84,7 @@ def _direct(x: Array, kernel: Array, stride: int) -> Array:
 def _learnt(x: Array, kernel: Array, stride: int) -> Array:
     """`_direct`, with a faster gradient for the kernel on a CPU."""
 
-    @jax.custom_gradient
+    @jax.custom_gradient  # type: ignore[untyped-decorator]
     def convolution(x: Array, kernel: Array) -> tuple[Array, Callable[[Array], Any]]:
         y, pull_back = jax.vjp(partial(_direct, stride=stride), x, kernel)
 

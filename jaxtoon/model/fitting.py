@@ -20,14 +20,17 @@ class Level(NamedTuple):
     grids: int  # how many grids, each half as fine as the last, move the field together
     steps: int
     rate: float
-    stiffness: float  # the weight of roughness, which settles the field where there is no texture
+    stiffness: tuple[float, float]  # the weight of roughness at the first step and at the last
+    corner: float  # differences below this count as squares, so that large ones pull harder
 
 
+# A stiff field carries a thin neck along as a whole. A slack one tears it and then stays torn.
 _LEVELS = (
-    Level(shrink=8, grids=3, steps=80, rate=8e-3, stiffness=0.05),
-    Level(shrink=4, grids=3, steps=200, rate=6e-3, stiffness=0.03),
-    Level(shrink=2, grids=1, steps=120, rate=4e-3, stiffness=0.015),
-    Level(shrink=1, grids=1, steps=60, rate=2e-3, stiffness=0.004),
+    Level(shrink=16, grids=3, steps=200, rate=0.03, stiffness=(0.25, 0.25), corner=0.1),
+    Level(shrink=8, grids=3, steps=300, rate=0.03, stiffness=(0.25, 0.12), corner=0.1),
+    Level(shrink=4, grids=3, steps=400, rate=0.02, stiffness=(0.12, 0.018), corner=0.01),
+    Level(shrink=2, grids=2, steps=150, rate=0.006, stiffness=(0.03, 0.009), corner=0.003),
+    Level(shrink=1, grids=1, steps=60, rate=0.002, stiffness=(0.006, 0.002), corner=0.003),
 )
 
 
@@ -52,18 +55,19 @@ def fit_field(
 def _descend(start: Array, photo: Array, caricature: Array, level: Level) -> Array:
     size = len(start)
     optimiser = optax.adam(optax.cosine_decay_schedule(level.rate, level.steps, 0.02), 0.8, 0.95)
+    first, last = level.stiffness
 
     def moved(grids: list[Array]) -> Array:
         return sum((resize_field(grid, (size, size)) for grid in grids), start)
 
-    def loss(grids: list[Array]) -> Array:
+    def loss(grids: list[Array], count: int) -> Array:
         field = moved(grids)
-        difference = _soft_l1(warp_image(photo, field) - caricature, 3e-3)
-        return difference + level.stiffness * _roughness(field)
+        difference = _soft_l1(warp_image(photo, field) - caricature, level.corner)
+        return difference + first * (last / first) ** (count / level.steps) * _roughness(field)
 
-    def step(_: int, state: tuple[list[Array], Any]) -> tuple[list[Array], Any]:
+    def step(count: int, state: tuple[list[Array], Any]) -> tuple[list[Array], Any]:
         grids, moments = state
-        updates, moments = optimiser.update(jax.grad(loss)(grids), moments)
+        updates, moments = optimiser.update(jax.grad(loss)(grids, count), moments)
         return optax.apply_updates(grids, updates), moments
 
     grids = [jnp.zeros((size >> halvings, size >> halvings, 2)) for halvings in range(level.grids)]
@@ -72,7 +76,8 @@ def _descend(start: Array, photo: Array, caricature: Array, level: Level) -> Arr
 
 def _shrunk(image: Array, level: Level) -> Array:
     height, width = (max(side // level.shrink, 2) for side in image.shape[:2])
-    return jax.image.resize(image, (height, width, image.shape[2]), "linear")
+    shrunk: Array = jax.image.resize(image, (height, width, image.shape[2]), "linear")
+    return shrunk
 
 
 def _roughness(field: Array) -> Array:

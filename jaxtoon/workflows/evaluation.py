@@ -130,7 +130,7 @@ def _folds(pairs: Pairs, count: int) -> Int[np.ndarray, " n"]:
 def _mean_fields(pairs: Pairs, folds: Int[np.ndarray, " n"]) -> Fields:
     """For each pair, the mean field of the folds that it is not in."""
     means = [mean_field(pairs.fields[folds != fold]) for fold in range(folds.max() + 1)]
-    return np.stack(means)[folds]
+    return np.stack([means[fold] for fold in folds])
 
 
 def _baselines(pairs: Pairs, means: Fields, folds: Int[np.ndarray, " n"]) -> dict[str, Scores]:

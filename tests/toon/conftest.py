@@ -24,7 +24,7 @@ def parity(shared):
 @pytest.fixture(scope="session")
 def seeded(shared):
     """Seeded tensors with the keys and shapes of the released AutoToon checkpoint."""
-    return runpy.run_path(shared / "reference" / "seeded_weights.py")["state_dict"]()
+    return runpy.run_path(str(shared / "reference" / "seeded_weights.py"))["state_dict"]()
 
 
 @pytest.fixture(scope="session")

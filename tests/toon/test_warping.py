@@ -95,6 +95,6 @@ def test_a_flat_image_or_a_channel_first_field_is_refused(image, field):
 
 
 def test_the_example_learns_through_the_warp():
-    example = runpy.run_path(Path(__file__).parents[2] / "examples" / "warp_layer.py")
+    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "warp_layer.py"))
     before, after = example["main"](steps=100)
     assert after < 0.7 * before
