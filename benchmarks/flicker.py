@@ -66,7 +66,7 @@ def compare(alone, ours, flows):
             moves.append(centres[4] - centres[3])
             gaps.append(centres[1] - centres[4])
     if len(unrests) < 5:  # the detector all but misses this face
-        return [math.nan] * 2, [math.nan] * 2, math.nan
+        return None
     moves, gaps = (np.ravel(values - np.mean(values, axis=0)) for values in (moves, gaps))
     return *np.mean(unrests, axis=0), moves @ gaps / (moves @ moves)
 
@@ -83,13 +83,13 @@ def main() -> None:
         for name, detector in DETECTORS.items():
             settings = make_settings(detector=detector, faces=1)
             alone = [next(track_faces(settings, [frame]))[1] for frame in frames]
-            before, after, lag = compare(
-                alone, [t for _, t in track_faces(settings, frames)], flows
-            )
-            cells = (
-                f"{a:.3f} to {b:.3f} | {a / b:.1f}x" for a, b in zip(before, after, strict=True)
-            )
-            print(f"| {clip} | {name} | {' | '.join(cells)} | {lag:.2f} |", flush=True)
+            result = compare(alone, [tracks for _, tracks in track_faces(settings, frames)], flows)
+            print(f"| {clip} | {name} | {cells(*result) if result else 'too few faces found'} |")
+
+
+def cells(before, after, lag) -> str:
+    pairs = (f"{a:.3f} to {b:.3f} | {a / b:.1f}x" for a, b in zip(before, after, strict=True))
+    return " | ".join([*pairs, f"{lag:.2f}"])
 
 
 if __name__ == "__main__":
