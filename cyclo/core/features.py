@@ -7,7 +7,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from jaxtyping import Float, Shaped
 
-from cyclo.core.volumes import middle_slice
+from cyclo.core.volumes import Views, middle_slice
 
 LEVELS = 32  # the spread of a stored gradient strip, about the middle of a byte
 _LUMA = (0.299, 0.587, 0.114)
@@ -15,7 +15,7 @@ _ORIENTATIONS = 8
 _WAVELET_LEVELS = 3
 
 
-def colour_strips(volume: Shaped[Array, "t h w c"]) -> Shaped[Array, "t features"]:
+def colour_strips(volume: Views) -> Views:
     """The paper's feature: the pixels of each view's middle column."""
     return middle_slice(volume).swapaxes(0, 1).reshape(len(volume), -1)
 
@@ -43,7 +43,7 @@ def orientation_histograms(
     down, right = jnp.gradient(grey, axis=(-2, -1))
     length = jnp.sqrt(down**2 + right**2 + 1e-6)
     # The barrier keeps XLA from working these out again for every direction.
-    down, right, length = lax.optimization_barrier(
+    down, right, length = lax.optimization_barrier(  # type: ignore[no-untyped-call]
         jnp.stack([down, right, length]) * lax.rsqrt(length)
     )[..., None, :, :]
     directions = np.linspace(0, 2 * np.pi, _ORIENTATIONS, endpoint=False)[:, None, None]
@@ -59,4 +59,4 @@ def _pooling(pixels: int, cells: int) -> Float[np.ndarray, "cells pixels"]:
     """Overlapping triangular windows, one for each cell."""
     places = (np.arange(pixels) + 0.5) * cells / pixels - 0.5
     windows = np.maximum(0, 1 - np.abs(places - np.arange(cells)[:, None]))
-    return windows / windows.sum(axis=1, keepdims=True)
+    return np.asarray(windows / windows.sum(axis=1, keepdims=True))

@@ -43,5 +43,5 @@ def apply_layers(layers: Layers, features: Float[Array, "n features"]) -> Float[
 def locate_head(layers: Layers, window: UInt8[Array, "48 48 3"]) -> Float[Array, " 6"]:
     """Offset, log scale and roll that would level the head; its yaw; the chance that it is one."""
     plain, mirrored = apply_layers(layers, window_features(jnp.stack([window, window[:, ::-1]])))
-    answer = (plain + mirrored * jnp.array(MIRRORED)) / 2 * jnp.array(UNITS)
+    answer: Array = (plain + mirrored * jnp.array(MIRRORED)) / 2 * jnp.array(UNITS)
     return answer.at[5].set(jax.nn.sigmoid(answer[5]))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 from jaxtyping import Bool, Float
 
 _RISK = 0.01  # of naming a stranger; below the 5% aimed at, since likenesses are not quite normal
@@ -25,9 +26,10 @@ class Nearest(NamedTuple):
 
 
 def precision_recall(
-    distances: Float[Array, "n n"], same: Bool[Array, "n n"]
+    distances: Float[ArrayLike, "n n"], same: Bool[ArrayLike, "n n"]
 ) -> tuple[Float[Array, " n-1"], Float[Array, " n-1"]]:
     """Means at top 1 to n - 1, when each clip that has a mate queries all the others."""
+    distances, same = jnp.asarray(distances), jnp.asarray(same)
     itself = jnp.eye(len(same), dtype=bool)
     mates = same & ~itself
     # Ties count against the method: a mate comes after a stranger at the same distance.
@@ -47,10 +49,11 @@ def stranger_threshold(strangers: Strangers, clips: int) -> float:
     return NormalDist(*strangers).inv_cdf(1 - (1 - _RISK) ** (1 / clips))
 
 
-def named_rates(found: Nearest, thresholds: Float[Array, " k"]) -> tuple[Array, Array]:
+def named_rates(found: Nearest, thresholds: Float[ArrayLike, " k"]) -> tuple[Array, Array]:
     """At each threshold, the share of probes rightly named, and of strangers given a name.
 
     A probe plays the stranger when its own person is taken out of the gallery.
     """
-    right = (found.own < found.other) & (found.own < thresholds[:, None])
-    return right.mean(axis=1), (found.other < thresholds[:, None]).mean(axis=1)
+    limits = jnp.asarray(thresholds)[:, None]
+    right = (found.own < found.other) & (found.own < limits)
+    return right.mean(axis=1), (found.other < limits).mean(axis=1)

@@ -3,27 +3,32 @@
 Angles are in degrees and grow as the near side of the subject moves to the picture's right.
 """
 
+from typing import Any, TypeVar
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Float, Shaped
+
+Views = TypeVar("Views", Array, np.ndarray[Any, Any])  # slicing leaves an array where it is
 
 _BLEND = 5.0  # degrees within which views count about equally
 _MIXED = 6  # views in a column
 
 
-def yt_slice(volume: Shaped[Array, "t h w c"], x: float) -> Shaped[Array, "h t c"]:
+def yt_slice(volume: Views, x: float) -> Views:
     """One column of every view, side by side; `x` runs from 0 to 1."""
     return volume[:, :, _index(x, volume.shape[2])].swapaxes(0, 1)
 
 
-def xt_slice(volume: Shaped[Array, "t h w c"], y: float) -> Shaped[Array, "t w c"]:
+def xt_slice(volume: Views, y: float) -> Views:
     """One row of every view, the first on top: a motion trajectory image."""
     return volume[:, _index(y, volume.shape[1])]
 
 
-def middle_slice(volume: Shaped[Array, "t h w c"]) -> Shaped[Array, "h t c"]:
+def middle_slice(volume: Views) -> Views:
     """The paper's cyclograph: the y-t slice through the axis of the turn."""
     return yt_slice(volume, 0.5)
 

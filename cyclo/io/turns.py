@@ -46,11 +46,12 @@ class Posed(NamedTuple):
 
 
 def read_filmed(clip: Path, detector: Detector | None) -> Filmed:
-    """Without a detector, the subject is whatever moves."""
+    """Without a detector, the subject is whatever moves, and its busiest row serves as eyes."""
     if detector is None:
-        track, _ = track_object(clip)
-    else:
-        track = track_subject(clip, detector, functools.partial(detect_near, detector))
+        volume = _cut_views(clip, steady_crops(track_object(clip)[0]), _FILMED_SIZE)
+        busiest = np.ptp(volume, axis=0).sum(axis=(1, 2)).argmax()
+        return Filmed(volume, float(busiest + 0.5) / _FILMED_SIZE, clip)
+    track = track_subject(clip, detector, functools.partial(detect_near, detector))
     eyes = [sighting.eyes for sighting in track.values() if sighting.eyes is not None]
     volume = _cut_views(clip, steady_crops(track), _FILMED_SIZE)
     return Filmed(volume, float(np.median(eyes or _EYES)), clip)

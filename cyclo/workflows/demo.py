@@ -43,6 +43,7 @@ def run_demo(folder: Path) -> Identity:
 
 
 def save_clip(path: Path, frames: Pixels) -> None:
-    with record(path, Layout(*frames.shape[1:3], Fraction(30), Fraction(1, 30))) as recorder:
+    height, width = frames.shape[1:3]
+    with record(path, Layout(height, width, Fraction(30), Fraction(1, 30))) as recorder:
         for index, pixels in enumerate(frames):
             recorder.frame(pixels, index, 1)

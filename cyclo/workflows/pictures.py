@@ -59,7 +59,7 @@ def picture_of(turn: Posed | Filmed, method: Method, *, wide: bool = True) -> Pi
     if isinstance(turn, Filmed):
         if method.config in ("normalised", "paced"):
             return normalised_picture(turn, paced=method.config == "paced")
-        return np.asarray(middle_slice(turn.volume))
+        return middle_slice(turn.volume)
     beyond = wide * np.interp(np.ptp(turn.angles), (0, 180), _BEYOND)
     step = np.degrees(1 / (turn.radius * turn.volume.shape[2]))
     # As a subject turns right, what faces the camera lies further and further to its left.

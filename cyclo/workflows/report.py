@@ -14,6 +14,10 @@ from jaxtoon.media.photos import resize
 
 _HEIGHT, _NARROWEST, _WIDEST = 120, 90, 240  # pixels, of a cyclograph
 _HARDEST, _MOST_PEOPLE = 8, 40
+_FITTED = (
+    "The default method flatters people whom its head model was trained on. For the shipped "
+    "model those are ten of Pointing'04: 01, 02, 04, 05, 06, 08, 09, 11, 12 and 14."
+)
 _COLUMNS = ("Method", "Detector", "Features", "All pairs: top 1", "top 2", "Gallery: top 1")
 
 
@@ -31,15 +35,20 @@ def write_report(path: Path, evaluation: Evaluation) -> None:
     summary = summarise(evaluation)
     header, *rows = table_of(summary)
     name, trial = next(iter(evaluation.trials.items()))
-    unread = sorted({clip for found in summary["methods"].values() for clip in found["unread"]})
+    unread = {config: found["unread"] for config, found in summary["methods"].items()}
     parts = [
         page.paragraph(
             "{clips} clips of {people} people. All pairs: precision when each clip queries all "
             "others. Gallery: {probes} probes against {enrolled} enrolled clips. A probe plays a "
             "stranger when its own person is taken out of the gallery.".format(**summary)
         ),
+        page.paragraph(_FITTED),
         page.table(header, rows),
-        *([page.warning(f"Unread, and counted as misses: {', '.join(unread)}")] if unread else []),
+        *(
+            page.warning(f"Unread by {config}, and counted as misses: {', '.join(clips)}")
+            for config, clips in unread.items()
+            if clips
+        ),
         page.heading("Precision and recall"),
         page.chart(_curves(summary)),
         page.heading("Strangers"),
@@ -62,8 +71,9 @@ def _curves(summary: dict[str, Any]) -> Figure:
     figure = Figure(figsize=(10, 3.4), layout="constrained")
     for axes, measure in zip(figure.subplots(1, 2), ("precision", "recall"), strict=True):
         for name, found in summary["methods"].items():
-            axes.plot(range(1, summary["clips"]), found[measure], label=name)
+            axes.plot(range(1, summary["clips"]), found[measure], **_line(name))
         axes.set(xlabel="top n", ylabel=measure, ylim=(0, 1.03))
+        axes.locator_params(axis="x", integer=True)
     axes.legend()
     return figure
 
@@ -74,12 +84,17 @@ def _trade_off(evaluation: Evaluation, summary: dict[str, Any]) -> Figure:
     for name, trial in evaluation.trials.items():
         found, figures = evaluation.nearest_enrolled(trial), summary["methods"][name]
         named, strangers = named_rates(found, np.sort(np.concatenate([*found, [np.inf]])))
-        (line,) = axes.plot(strangers, named, label=name)
+        axes.plot(strangers, named, **_line(name))
         if figures["threshold"]:
-            axes.plot(figures["strangers_named"], figures["named"], "o", color=line.get_color())
+            axes.plot(figures["strangers_named"], figures["named"], "ko", zorder=3)
     axes.set(xlabel="share of strangers named", ylabel="share named rightly", ylim=(0, 1.03))
     axes.legend()
     return figure
+
+
+def _line(config: str) -> dict[str, Any]:
+    """Where curves coincide, the default's shows from under the others."""
+    return {"label": config, "linewidth": 4 if config == "default" else 1.5}
 
 
 def _hardest(evaluation: Evaluation, trial: Trial) -> Iterator[list[str | page.Html]]:
@@ -89,9 +104,9 @@ def _hardest(evaluation: Evaluation, trial: Trial) -> Iterator[list[str | page.H
         for mask in (evaluation.same, ~evaluation.same)
     )
     ranked = np.isfinite(own.min(axis=1) + other.min(axis=1)) & evaluation.probes
-    probes = sorted(np.flatnonzero(ranked), key=lambda i: other[i].min() - own[i].min())
+    probes = sorted(np.flatnonzero(ranked).tolist(), key=lambda i: other[i].min() - own[i].min())
     for probe in probes[:_HARDEST]:
-        rivals = [(row.argmin(), f": {row.min():.4g}") for row in (own[probe], other[probe])]
+        rivals = [(int(row.argmin()), f": {row.min():.4g}") for row in (own[probe], other[probe])]
         outcome = "right" if own[probe].min() < other[probe].min() else "wrong"
         yield [outcome, *(_shown(evaluation, trial, *shown) for shown in [(probe, ""), *rivals])]
 

@@ -22,6 +22,7 @@ from jaxtoon.errors import InputError
 _POSE_STEP, _POSE_BLUR, _WIDEST_POSE = 15, 12, 90  # degrees
 _NORMAL_WIDTH = 96  # strips
 _CHUNK = 16  # views described at once
+_normalise = jax.jit(normalise, static_argnames=("width", "paced"))
 
 
 def read_turn(clip: Path, method: Method, *, to_draw: bool = False) -> Posed | Filmed:
@@ -34,11 +35,13 @@ def strips_of(turn: Posed | Filmed, method: Method) -> Shaped[np.ndarray, "n val
     """A whole picture is matched as a sequence of one."""
     if isinstance(turn, Posed):
         rim = turn.volume.shape[1] // 6
-        strips = _pose_weights(turn) @ _describe(turn.volume[:, rim:-rim, rim:-rim], method)
+        faces = turn.volume[:, rim:-rim, rim:-rim]
+        strips: np.ndarray = _pose_weights(turn) @ _describe(faces, method)
     elif method.config == "paper":
         strips = _describe(turn.volume, method)
     elif method.config == "view":  # seeded by the clip, so that it always gives the same view
-        return np.random.default_rng(turn.volume[0, 0]).choice(turn.volume).reshape(1, -1)
+        index = np.random.default_rng(turn.volume[0, 0]).integers(len(turn.volume))
+        return turn.volume[index : index + 1].reshape(1, -1)
     else:
         return normalised_picture(turn, paced=method.config == "paced").reshape(1, -1)
     if method.features != "gradients":
@@ -55,7 +58,7 @@ def normalised_picture(turn: Filmed, *, paced: bool) -> UInt8[np.ndarray, "h wid
     motion = jax.jit(frame_motion)(trajectories, cv2.Canny(trajectories, 30, 90) > 0)
     if not (motion >= STILL).any():
         raise InputError(f"{turn.clip}: no turn; the eyes never move by {STILL} pixels a frame")
-    picture = normalise(middle_slice(volume), motion, width=_NORMAL_WIDTH, paced=paced)
+    picture = _normalise(middle_slice(volume), motion, width=_NORMAL_WIDTH, paced=paced)
     return np.asarray(np.rint(picture), np.uint8)
 
 
@@ -66,7 +69,7 @@ def _describe(volume: NDArray[np.uint8], method: Method) -> Shaped[np.ndarray, "
             raise InputError(f"features: need finite values for each of the {len(volume)} views")
         return values.reshape(len(volume), -1)
     if method.features == "colour":
-        return np.asarray(colour_strips(volume))
+        return colour_strips(volume)
     describe: Features = jax.jit(wavelet_strips)
     if method.features == "gradients":
         describe = functools.partial(_personal_strips, load_heads(method.model).whitening)

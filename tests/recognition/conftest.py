@@ -1,0 +1,57 @@
+import logging
+
+import jax
+import numpy as np
+import pytest
+
+from cyclo.cli import main
+from cyclo.core.rendering import render_turn
+from jaxtoon.media.photos import write_photo
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("JAXTOON_YUNET", raising=False)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / ".cache")
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs `cyclo` and gives its exit code, stdout and the lines of stderr."""
+
+    def command(*args):
+        code = 0
+        try:
+            main([str(arg) for arg in args])
+        except SystemExit as exit:
+            code = exit.code
+        out, err = capsys.readouterr()
+        logging.getLogger("cyclo").handlers.clear()  # they write to the stream that capsys closes
+        return code, out, [line for line in err.splitlines() if "using the Viola" not in line]
+
+    return command
+
+
+@pytest.fixture(scope="session")
+def render():
+    """Views of a numbered made-up head at these angles, 128 pixels a side."""
+    block = jax.jit(lambda seed, angles: render_turn(jax.random.key(seed), angles, size=128))
+
+    def render(seed, angles):
+        blocks = np.pad(np.float32(angles), (0, -len(angles) % 16)).reshape(-1, 16)
+        return np.concatenate([block(seed, each) for each in blocks])[: len(angles)]
+
+    return render
+
+
+@pytest.fixture(scope="session")
+def save():
+    """Writes frames into a folder, and gives the folder."""
+
+    def save(folder, frames):
+        for index, pixels in enumerate(frames):
+            write_photo(folder / f"{index}.jpg", np.ascontiguousarray(pixels))
+        return folder
+
+    return save

@@ -1,0 +1,116 @@
+"""The default method on real clips.
+
+The shipped head model has seen the Pointing'04 people, so these guard behaviour and measure
+nothing; benchmarks/accuracy.py measures.
+"""
+
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cyclo
+from cyclo.io.heads import SHIPPED, load_heads, nudge, settle
+from cyclo.workflows.methods import choose_method
+from cyclo.workflows.strips import read_turn
+from jaxtoon.errors import InputError
+from jaxtoon.faces import Crop, load_detector
+from jaxtoon.media.photos import read_photo
+from jaxtoon.media.videos import read_frames
+
+HABITS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "habits.py"))["HABITS"]
+ENROLLED, STRANGER = ("person01", "person09", "person14"), "person05"
+
+
+@pytest.fixture(scope="module")
+def people(shared):
+    return shared / "data" / "pointing04"
+
+
+@pytest.fixture(scope="module")
+def sweep(people):
+    return lambda name: np.stack([f.pixels for f in read_frames(people / name / "series2_tilt+00")])
+
+
+@pytest.fixture(scope="module", params=["yunet", "viola-jones"])
+def options(request, yunet_file):
+    return cyclo.Options(detector=str(yunet_file) if request.param == "yunet" else request.param)
+
+
+@pytest.fixture(scope="module")
+def identify(people, options, tmp_path_factory):
+    gallery = tmp_path_factory.mktemp("heads") / "gallery"
+    for name in ENROLLED:
+        cyclo.enroll(gallery, name, [people / name / "series1_tilt+00"], options=options)
+    with cyclo.identifier(gallery, options=options) as identify:
+        yield identify
+
+
+def test_tilted_sweeps_of_another_day_are_named_and_a_stranger_is_not(identify, people):
+    for name, tilt in zip(ENROLLED, ("+15", "-15", "+30"), strict=True):
+        assert identify(people / name / f"series2_tilt{tilt}").name == name
+    name, matches = identify(people / STRANGER / "series1_tilt+00")
+    assert name is None
+    assert [match.distance for match in matches] == pytest.approx([0.96] * 3, abs=0.08)
+
+
+@pytest.mark.parametrize("habit", HABITS)
+def test_people_need_not_turn_as_told(identify, sweep, save, tmp_path, habit):
+    clip = save(tmp_path / "clip", HABITS[habit](sweep("person09"), sweep("person14")))
+    assert identify(clip).name == "person09"
+
+
+def test_one_side_of_the_face_finds_the_other(sweep, save, options, tmp_path):
+    frames = sweep("person01")
+    cyclo.enroll("gallery", "one", [save(tmp_path / "right", frames[:7])], options=options)
+    with cyclo.identifier("gallery", options=options) as identify:
+        assert identify(save(tmp_path / "left", frames[7:])).name == "one"
+        assert identify(save(tmp_path / "other", sweep(STRANGER)[7:])).name is None
+
+
+def test_a_head_that_only_sways_has_not_turned(identify, sweep, save, tmp_path):
+    front = sweep("person09")[6]
+    clip = save(tmp_path / "still", [np.roll(front, shift, axis=1) for shift in range(0, 30, 3)])
+    with pytest.raises(InputError, match="still: no turn"):
+        identify(clip)
+
+
+def test_a_rough_crop_settles_on_the_same_place(sweep):
+    layers, frame = load_heads(SHIPPED).layers, sweep("person09")[4]
+    home = settle(layers, frame, Crop(192, 144, 140))
+    again = settle(layers, frame, nudge(home.crop, (0.15, -0.1, 0.2, 0.25)))
+    assert home.yaw == pytest.approx(30, abs=15) and again.confidence > 0.9
+    np.testing.assert_allclose(again.crop[:3], home.crop[:3], atol=7)
+    assert again.crop.roll == pytest.approx(home.crop.roll, abs=0.08)
+    assert settle(layers, frame * 0 + 128, home.crop).confidence < 0.05
+
+
+def test_a_filmed_turn_is_followed_from_profile_to_the_other_side(shared, options):
+    angles = read_turn(shared / "data/samples/head_turn.gif", choose_method(options)).angles
+    assert angles[0] < -45 and angles[-1] > 20
+
+
+@pytest.mark.parametrize("name", ["head_turn.gif", "two_heads.gif"])
+def test_an_unrolled_head_is_a_face(command, shared, yunet_file, name):
+    code, _, notices = command("make", shared / "data/samples" / name, "-o", "head.png")
+    assert code == 0 and len(notices) == (name == "two_heads.gif")  # told of its slight turn
+    assert len(load_detector(yunet_file)(read_photo("head.png"), smallest=64)) == 1
+
+
+def test_a_trained_model_serves_its_own_gallery_and_no_other(command, shared, people, tmp_path):
+    clip = people / "person01/series1_tilt+00"
+    for link, target in [("one/tilt+00", clip), ("photos/a.jpg", clip / "06.jpg")]:
+        (tmp_path / link).parent.mkdir()
+        (tmp_path / link).symlink_to(target)
+    yunet = shared / "models/face_detection_yunet_2023mar.onnx"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAXTOON_YUNET", str(yunet))
+        patch.setattr("cyclo.workflows.training._RANK", 8)
+        assert command("train", "one", "--portraits", "photos", "-o", "m", "--steps", 150)[0] == 0
+        assert command("enroll", "gallery", "one", clip, "--model", "m")[0] == 0
+        (answer,) = json.loads(command("identify", "gallery", clip, "--model", "m", "--json")[1])
+        code, _, (error,) = command("identify", "gallery", clip)
+    assert answer["name"] == "one"
+    assert code == 1 and "model" in error
