@@ -1,0 +1,49 @@
+import errno
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import cyclo.cli
+import jaxtoon.cli
+from jaxtoon.media.files import atomic
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_a_failed_write_keeps_the_old_file_and_names_it(tmp_path):
+    path = tmp_path / "kept.txt"
+    path.write_text("old")
+    with pytest.raises(OSError, match=r"kept\.txt"), atomic(path) as draft:
+        draft.write_text("half")
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"
+
+
+def test_a_replaced_file_stays_private(tmp_path):
+    path = tmp_path / "private.txt"
+    path.touch(0o600)
+    with atomic(path) as draft:
+        draft.write_text("new")
+    assert path.read_text() == "new" and path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("cli", [jaxtoon.cli, cyclo.cli])
+def test_every_command_has_an_example(cli, capsys):
+    for name in cli.COMMANDS:
+        with pytest.raises(SystemExit) as stop:
+            cli.main([name, "--help"])
+        assert stop.value.code == 0
+        assert f"Example: {cli.__name__.split('.')[0]} {name}" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "command", [["train.py", "--out", "run"], ["evaluate.py", "toon"], ["evaluate.py", "cyclo"]]
+)
+def test_the_scripts_name_a_missing_folder_and_write_nothing(command, tmp_path):
+    script, *flags = command
+    arguments = [sys.executable, ROOT / script, *flags, "--data", "nowhere"]
+    done = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 1 and not list(tmp_path.iterdir())
+    assert done.stderr.startswith(f"{script}: nowhere: ") and done.stderr.count("\n") == 1
