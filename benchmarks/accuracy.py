@@ -85,27 +85,22 @@ def ranking(table):
 
 
 def strangers(detector, table):
-    """Every gallery of each size, of unseen people. A half's threshold is from the other half."""
+    """Every gallery of each size that a half's people can form."""
     pairs = GALLERY & UNSEEN & ~SAME & NEAR_LEVEL[:, None] & np.isfinite(table)
     apart = [table[pairs & (half == HALF)[:, None]] for half in (0, 1)]
     fitted = [Strangers(float(each.mean()), float(each.std())) for each in apart]
     print(f"\n{detector}: {table[pairs].mean():.3f} +- {table[pairs].std():.3f}; halves: {fitted}")
-    show(
-        "People",
-        "Named: tilt to 15",
-        "tilt 30",
-        "Strangers named: tilt to 15",
-        "tilt 30",
-        rule=True,
-    )
-    for size in (1, 2, 4):
-        limits = [stranger_threshold(fitted[1 - half], size) for half in HALF]
-        rates = np.array([named(table, i, size, limit) for i, limit in enumerate(limits)]).T
-        show(size, *(rate[tilts].mean() for rate in rates for tilts in (NEAR_LEVEL, ~NEAR_LEVEL)))
+    columns = ("Named: tilt to 15", "tilt 30", "Strangers named: tilt to 15", "tilt 30")
+    show("Threshold", "People", *columns, rule=True)
+    for source, by_half in {"shipped": [STRANGERS] * 2, "other half's": fitted[::-1]}.items():
+        for size in (1, 2, 4):
+            limits = (stranger_threshold(by_half[half], size) for half in HALF)
+            rates = np.array([named(table, i, size, limit) for i, limit in enumerate(limits)]).T
+            show(source, size, *(r[t].mean() for r in rates for t in (NEAR_LEVEL, ~NEAR_LEVEL)))
     own = nearest(table, GALLERY & SAME)
     for size in (10, 100, 10_000):  # too few people to count strangers; only the threshold's cost
         within = own < stranger_threshold(STRANGERS, size)
-        show(size, within[NEAR_LEVEL].mean(), within[~NEAR_LEVEL].mean(), "", "")
+        show("shipped", size, within[NEAR_LEVEL].mean(), within[~NEAR_LEVEL].mean(), "", "")
 
 
 def named(table, probe, size, limit):

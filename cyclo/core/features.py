@@ -9,7 +9,7 @@ from jaxtyping import Float, Shaped
 
 from cyclo.core.volumes import Views, middle_slice
 
-LEVELS = 32  # the spread of a stored gradient strip, about the middle of a byte
+LEVELS = 16  # the spread of a stored gradient strip, about the middle of a byte
 _LUMA = (0.299, 0.587, 0.114)
 _ORIENTATIONS = 8
 _WAVELET_LEVELS = 3
@@ -43,7 +43,7 @@ def orientation_histograms(
     down, right = jnp.gradient(grey, axis=(-2, -1))
     length = jnp.sqrt(down**2 + right**2 + 1e-6)
     # The barrier keeps XLA from working these out again for every direction.
-    down, right, length = lax.optimization_barrier(  # type: ignore[no-untyped-call]
+    down, right, length = lax.optimization_barrier(
         jnp.stack([down, right, length]) * lax.rsqrt(length)
     )[..., None, :, :]
     directions = np.linspace(0, 2 * np.pi, _ORIENTATIONS, endpoint=False)[:, None, None]

@@ -83,7 +83,9 @@ def detect_near(detector: Detector, pixels: Pixels, crop: Crop) -> Sighting:
     """The paper's step: the detector's own box, searched for around the last one."""
     left, top = (max(0, round(centre - crop.side)) for centre in crop[:2])
     part = pixels[top : top + round(2 * crop.side), left : left + round(2 * crop.side)]
-    faces = detector(part, smallest=0.6 * crop.side) if part.size else []
+    # YuNet's boxes jitter when it sees a face at its smallest; the cascades only get slower.
+    smallest = crop.side * (0.2 if detector.name == "yunet" else 0.6)
+    faces = detector(part, smallest=smallest) if part.size else []
     for face in (moved(face, 1, left, top) for face in faces):
         if _same_head(crop, found := Crop(*face.centre, face.size)):
             if face.landmarks is None:

@@ -13,8 +13,8 @@ from jaxtoon.errors import InputError
 from jaxtoon.faces import Detector, load_detector
 
 CONFIGS = ("default", "paper", "normalised", "paced", "view")
-# Between different people whom the head model never saw: python -m benchmarks.accuracy
-STRANGERS = Strangers(mean=0.948, spread=0.03)
+# Among people whom a head model never saw, by benchmarks/accuracy.py: the wider half's spread.
+STRANGERS = Strangers(mean=0.94, spread=0.034)
 
 Features = Callable[[Any], Any]  # (views, size, size, 3) uint8 to (views, values)
 
