@@ -15,11 +15,12 @@ from cyclo.io.tracking import Sighting
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, cut
 from jaxtoon.media.files import atomic
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.photos import Pixels, resize
 
 SHIPPED = Path(__file__).with_name("heads.safetensors")
 _FORMAT = {"format": "cyclo-heads 1"}
 _MOST_STEPS = 5
+_LOOK = (12, 12)
 _SETTLED = 0.03  # a step this small, as a share of the face's height, is the last
 _locate_head = jax.jit(locate_head)
 
@@ -50,11 +51,14 @@ def load_heads(path: Path) -> HeadModel:
 def settle(layers: Layers, pixels: Pixels, crop: Crop) -> Sighting:
     """Move a rough crop onto the head in it, and turn it so that the head looks level."""
     for _ in range(_MOST_STEPS):
-        *step, yaw, confidence = np.asarray(_locate_head(layers, window(pixels, crop))).tolist()
+        seen = window(pixels, crop)
+        *step, yaw, confidence = np.asarray(_locate_head(layers, seen)).tolist()
         crop = nudge(crop, step)
         if max(map(abs, step)) < _SETTLED:
             break
-    return Sighting(crop, confidence, yaw)
+    look = resize(seen, _LOOK).astype(np.float32)
+    look -= look.mean(axis=(0, 1))
+    return Sighting(crop, confidence, yaw, look=look / (np.linalg.norm(look) + 1))
 
 
 def window(pixels: Pixels, crop: Crop) -> Pixels:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from jaxtoon.console import progress
 from jaxtoon.errors import InputError
@@ -26,15 +27,21 @@ _SEARCH_WHILE_LOST, _SEARCH_WHILE_HELD = 3, 12  # frames from one search to the 
 _PATIENCE = 12  # frames for which a lost head is looked for where it was
 _MOST_HEADS = 3
 _SURE, _PLAUSIBLE = 0.5, 0.05  # confidence needed without the detector's word, and with it
+_ALIKE = 0.3  # correlation between two looks; without it a step could settle on an empty wall
 
 
 class Sighting(NamedTuple):
-    """A head in one frame. `eyes` is their level in the crop, from 0 at the top to 1."""
+    """A head in one frame.
+
+    `eyes` is their level in the crop, from 0 at the top to 1. A sighting that no detector vouches
+    for has a `look`: a tiny picture, centred and of unit length.
+    """
 
     crop: Crop
     confidence: float
     yaw: float = 0.0
     eyes: float | None = None
+    look: NDArray[np.float32] | None = None
 
 
 Track = dict[int, Sighting]  # by frame number
@@ -126,7 +133,7 @@ def _advance(tracks: list[Track], index: int, pixels: Pixels, step: Step) -> lis
     recent = [track for track in tracks if index - _last(track)[0] <= _PATIENCE]
     held: list[Crop] = []
     for track in sorted(recent, key=lambda track: -_last(track)[1].side)[:_MOST_HEADS]:
-        sighting = _attempt(step, pixels, _last(track)[1], _SURE)
+        sighting = _follow(step, pixels, next(reversed(track.values())))
         if sighting and not any(_same_head(sighting.crop, other) for other in held):
             track[index] = sighting
             held.append(sighting.crop)
@@ -136,28 +143,28 @@ def _advance(tracks: list[Track], index: int, pixels: Pixels, step: Step) -> lis
 def _adopt(tracks: list[Track], face: Face, recent: deque[tuple[int, Pixels]], step: Step) -> None:
     """Join a detection to its track or start one, then trace it back through recent frames."""
     index, pixels = recent[0]
-    sighting = _attempt(step, pixels, Crop(*face.centre, face.size), _PLAUSIBLE)
-    if sighting is None:
+    sighting = step(pixels, box := Crop(*face.centre, face.size))
+    if sighting.confidence < _PLAUSIBLE or not _same_head(box, sighting.crop):
         return
     near = [track for track in tracks if _same_head(_last(track)[1], sighting.crop, reach=1.0)]
     track = max(near, key=lambda track: _last(track)[0], default={})
     if not track:
         tracks.append(track)
-    found, crop = {index: sighting}, sighting.crop
+    found = {index: sighting}
     for earlier, pixels in list(recent)[1:]:
         if index in track or earlier in track:
             break
-        if traced := _attempt(step, pixels, crop, _SURE):
-            found[earlier], crop = traced, traced.crop
+        if traced := _follow(step, pixels, sighting):
+            found[earlier] = sighting = traced
     if index not in track:
         track.update(reversed(found.items()))
 
 
-def _attempt(step: Step, pixels: Pixels, crop: Crop, confidence: float) -> Sighting | None:
-    sighting = step(pixels, crop)
-    return (
-        sighting if sighting.confidence > confidence and _same_head(crop, sighting.crop) else None
-    )
+def _follow(step: Step, pixels: Pixels, known: Sighting) -> Sighting | None:
+    """The same head in a neighbouring frame, if it is surely there."""
+    new = step(pixels, known.crop)
+    alike = new.look is None or known.look is None or np.vdot(new.look, known.look) > _ALIKE
+    return new if alike and new.confidence > _SURE and _same_head(known.crop, new.crop) else None
 
 
 def _last(track: Track) -> tuple[int, Crop]:

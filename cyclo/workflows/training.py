@@ -84,7 +84,7 @@ def _strips(
     """The gradient strips of two views of each head and of their mirror images, and their yaws."""
     strips, yaws, describe = [], [], jax.jit(gradient_strips)
     for head in heads:
-        crop, _, yaw, _ = settle(layers, head.pixels, head.crop)
+        crop, _, yaw, *_ = settle(layers, head.pixels, head.crop)
         scenes = (photos[index].pixels for index in random.integers(len(photos), size=2))
         views = np.stack([face_view(random, head._replace(crop=crop), scene) for scene in scenes])
         strips.append(describe(np.concatenate([views, views[:, :, ::-1]])))

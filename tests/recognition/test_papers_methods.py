@@ -4,7 +4,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from tslearn.metrics import dtw_path_from_metric
 
 import cyclo
 from cyclo.core.normalising import frame_motion
@@ -62,10 +61,14 @@ def test_the_paper_config_sums_l1_costs_of_middle_columns(shared, tmp_path):
     assert method.detector.name == "viola-jones"
     a, b = (read_turn(clip, method).volume[:, :, 64].astype(float) for clip in clips)
     costs = np.abs(a[:, None] - b).sum(axis=(2, 3))
+    table = np.full((len(a) + 1, len(b) + 1), np.inf)
+    table[0, 0] = 0
+    for (i, j), cost in np.ndenumerate(costs):  # the paper's equation 2
+        table[i + 1, j + 1] = min(table[i, j], table[i, j + 1], table[i + 1, j]) + cost
     cyclo.enroll("gallery", "one", clips[:1], options=options)
     with cyclo.identifier("gallery") as identify:
         (match,) = identify(clips[1]).matches
-    assert match.distance == dtw_path_from_metric(costs, metric="precomputed")[1]
+    assert match.distance == table[-1, -1]
     cyclo.make_cyclograph(clips[0], "a.png", slices=tmp_path / "slices", options=options)
     assert np.array_equal(read_photo("a.png"), a.swapaxes(0, 1))
     assert np.array_equal(read_photo("slices/yt-0.5.png"), a.swapaxes(0, 1))

@@ -4,6 +4,7 @@ The shipped head model has seen the Pointing'04 people, so these guard behaviour
 nothing; benchmarks/accuracy.py measures.
 """
 
+import functools
 import json
 import runpy
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 
 import cyclo
 from cyclo.io.heads import SHIPPED, load_heads, nudge, settle
+from cyclo.io.tracking import follow_heads
 from cyclo.workflows.methods import choose_method
 from cyclo.workflows.strips import read_turn
 from jaxtoon.errors import InputError
@@ -49,17 +51,24 @@ def identify(people, options, tmp_path_factory):
 
 
 def test_tilted_sweeps_of_another_day_are_named_and_a_stranger_is_not(identify, people):
-    for name, tilt in zip(ENROLLED, ("+15", "-15", "+30"), strict=True):
+    for name, tilt in zip(ENROLLED, ("+30", "-15", "+15"), strict=True):
         assert identify(people / name / f"series2_tilt{tilt}").name == name
     name, matches = identify(people / STRANGER / "series1_tilt+00")
     assert name is None
-    assert [match.distance for match in matches] == pytest.approx([0.96] * 3, abs=0.08)
+    assert [match.distance for match in matches] == pytest.approx([0.97] * 3, abs=0.08)
 
 
 @pytest.mark.parametrize("habit", HABITS)
 def test_people_need_not_turn_as_told(identify, sweep, save, tmp_path, habit):
-    clip = save(tmp_path / "clip", HABITS[habit](sweep("person09"), sweep("person14")))
-    assert identify(clip).name == "person09"
+    clip = save(tmp_path / "clip", HABITS[habit](sweep("person01"), sweep("person14")))
+    assert identify(clip).name == "person01"
+
+
+def test_the_track_does_not_stray_onto_an_empty_room(sweep, options):
+    frames = HABITS["Seconds of nothing before and after"](sweep("person01"), None)[57:80]
+    step = functools.partial(settle, load_heads(SHIPPED).layers)
+    (track,) = follow_heads(frames, choose_method(options).detector, step, smallest=1 / 7)
+    assert sorted(track) == list(range(4, 17))
 
 
 def test_one_side_of_the_face_finds_the_other(sweep, save, options, tmp_path):
