@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
-import cyclo
 from cyclo.core.metrics import Nearest, named_rates, nearest, precision_recall
 from cyclo.io.turns import Filmed, Posed, completed
+from cyclo.matching.galleries import make_gallery
+from cyclo.matching.scoring import distances
 from cyclo.workflows.methods import (
     CONFIGS,
     Method,
@@ -180,8 +181,8 @@ def _entries(clip: Path, methods: dict[str, Method]) -> dict[str, Entry]:
 def _trial(method: Method, entries: dict[int, Entry], clips: int) -> Trial:
     table = np.full((clips, clips), np.inf, np.float32)
     if entries:
-        gallery = cyclo.make_gallery([entry.enrolled for entry in entries.values()])
+        gallery = make_gallery([entry.enrolled for entry in entries.values()])
         for index, entry in progress(entries.items(), method.config):
-            found = np.asarray(cyclo.distances(entry.probe, gallery, **matching_of(method)))
+            found = np.asarray(distances(entry.probe, gallery, **matching_of(method)))
             table[index, list(entries)] = found / unit_of(method, entry.probe.shape[1])
     return Trial(method, table, {index: entry.picture for index, entry in entries.items()})

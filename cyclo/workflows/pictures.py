@@ -6,9 +6,9 @@ import cv2
 import jax
 import numpy as np
 
-import cyclo
 from cyclo.core.volumes import middle_slice, unroll, xt_slice, yt_slice
 from cyclo.io.turns import Filmed, Posed, read_filmed
+from cyclo.matching.pairs import align
 from cyclo.workflows.methods import Method, Options, choose_method, matching_of, unit_of
 from cyclo.workflows.strips import normalised_picture, read_turn, strips_of
 from jaxtoon.errors import InputError
@@ -48,7 +48,7 @@ def draw_alignment(
     check_output(Path(out), *clips)
     upper, lower = (strips_of(read_turn(clip, method), method) for clip in clips)
     turns = [read_turn(clip, method, to_draw=True) for clip in clips]
-    alignment = cyclo.align(upper, lower, **matching_of(method))
+    alignment = align(upper, lower, **matching_of(method))
     places = (np.asarray(alignment.path) + 0.5) / (len(upper), len(lower))
     write_photo(out, _linked([picture_of(turn, method, wide=False) for turn in turns], places))
     return float(alignment.distance) / unit_of(method, upper.shape[1])

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-import cyclo
 from cyclo.io import store
 from cyclo.io.turns import completed
+from cyclo.matching.searching import search
 from cyclo.workflows.methods import (
     Method,
     Options,
@@ -82,9 +82,7 @@ def identifier(
 
         def identify(clip: Path | str) -> Identity:
             probe = strips_of(read_turn(Path(clip), method), method)
-            hits = cyclo.search(
-                probe, stored.gallery, top=top, labels=labels, **matching_of(method)
-            )
+            hits = search(probe, stored.gallery, top=top, labels=labels, **matching_of(method))
             distances = np.asarray(hits.distances, float) / unit_of(method, probe.shape[1])
             matches = list(map(Match, people[labels[np.asarray(hits.indices)]], distances.tolist()))
             return Identity(matches[0].name if matches[0].distance < limit else None, matches)
