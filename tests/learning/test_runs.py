@@ -13,8 +13,8 @@ import filelock
 import numpy as np
 import pytest
 
-from jaxtoon import InputError, load
-from jaxtoon.workflows import training
+from jaxtoon import InputError, load, read_photo
+from jaxtoon.workflows import ablation, training
 from jaxtoon.workflows.runs import train
 
 # The command itself, with the small recipe for its default. DIE_AT kills it inside a checkpoint.
@@ -130,3 +130,16 @@ def test_eight_devices_in_two_processes_give_the_same_result(data, finished, tmp
     for got, wanted in zip(metrics(tmp_path), metrics(finished), strict=True):
         assert got == pytest.approx(wanted, abs=1e-3)
     chex.assert_trees_all_close(load(tmp_path), load(finished), atol=5e-3, rtol=2e-3)
+
+
+def test_the_ablation_scores_its_variants_beside_the_baselines(data, small, tmp_path, monkeypatch):
+    changes = [change for variant in ablation.VARIANTS.values() for change in variant.items()]
+    assert dict(changes) == {"warp": 0, "reconstruction": 0, "smoothness": 0, "field_size": 16}
+    monkeypatch.setattr(ablation, "VARIANTS", {"whole": {}})
+    table = ablation.ablate(data, tmp_path, small)
+    rows = {cells[1].strip(): cells[2:] for cells in (row.split("|") for row in table.splitlines())}
+    agreement = metrics(tmp_path / "whole")[-1]["validation_agreement"]
+    assert float(rows["whole"][0]) == pytest.approx(agreement, abs=2e-3)
+    assert float(rows["zero field"][0]) == 0 < float(rows["mean field"][0])
+    assert (tmp_path / "ablation.md").read_text() == table
+    assert read_photo(tmp_path / "ablation.png").shape == (256, 3 * 256, 3)
