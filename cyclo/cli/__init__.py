@@ -11,18 +11,18 @@ __all__ = ["evaluate_data", "main"]
 DESCRIPTION = (
     "Recognise people from a turn of the head. Example: cyclo enroll people.db Ada turn.mp4"
 )
+COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": demo,
+    "make": make,
+    "align": align,
+    "enroll": enroll,
+    "identify": identify,
+    "list": list_people,
+    "remove": remove,
+    "evaluate": evaluate,
+    "train": train,
+}
 
 
 def main(args: Sequence[str] | None = None) -> None:
-    commands: dict[str, Callable[..., None]] = {
-        "demo": demo,
-        "make": make,
-        "align": align,
-        "enroll": enroll,
-        "identify": identify,
-        "list": list_people,
-        "remove": remove,
-        "evaluate": evaluate,
-        "train": train,
-    }
-    console.run("cyclo", DESCRIPTION, commands, args)
+    console.run("cyclo", DESCRIPTION, COMMANDS, args)

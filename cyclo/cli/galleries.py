@@ -2,7 +2,6 @@
 
 import logging
 from json import dumps
-from pathlib import Path
 from typing import Any
 
 from cyclo.cli import flags
@@ -11,16 +10,18 @@ from jaxtoon.errors import InputError
 
 
 def enroll(
-    gallery: Path,
-    name: str,
-    clips: list[Path],
+    gallery: flags.Gallery,
+    name: flags.Name,
+    clips: flags.Clips,
     /,
     config: flags.Config = None,
     detector: flags.Detector = None,
     features: flags.Features = None,
     model: flags.Model = None,
 ) -> None:
-    """Add clips of a person to a gallery. Example: cyclo enroll people.db Ada turn.mp4
+    """Add clips of a person to a gallery.
+
+    Example: cyclo enroll people.db Ada turn.mp4
 
     Args:
         gallery: The gallery's file; made if it is missing.
@@ -30,6 +31,8 @@ def enroll(
     from cyclo.workflows import recognition
     from cyclo.workflows.methods import Options
 
+    if not clips:
+        raise InputError(f"no clips to enrol as {name!r}: give GALLERY NAME CLIP...")
     options = Options(config, detector, features, model=model)
     new = recognition.enroll(gallery, name, clips, options=options)
     again = f"; {len(clips) - new} already there" if new < len(clips) else ""
@@ -37,8 +40,8 @@ def enroll(
 
 
 def identify(
-    gallery: Path,
-    clips: list[Path],
+    gallery: flags.Gallery,
+    clips: flags.Clips,
     /,
     top: int = 5,
     threshold: float | None = None,
@@ -50,7 +53,9 @@ def identify(
     model: flags.Model = None,
     json: flags.Json = False,
 ) -> None:
-    """Say who is in each clip, or "unknown". Example: cyclo identify people.db visitor.mp4
+    """Say who is in each clip, or "unknown".
+
+    Example: cyclo identify people.db visitor.mp4
 
     Args:
         gallery: A gallery that `cyclo enroll` made.
@@ -87,8 +92,10 @@ def identify(
         raise SystemExit(1)
 
 
-def list_people(gallery: Path, /, json: flags.Json = False) -> None:
-    """List who is enrolled. Example: cyclo list people.db
+def list_people(gallery: flags.Gallery, /, json: flags.Json = False) -> None:
+    """List who is enrolled.
+
+    Example: cyclo list people.db
 
     Args:
         gallery: A gallery that `cyclo enroll` made.
@@ -103,8 +110,10 @@ def list_people(gallery: Path, /, json: flags.Json = False) -> None:
         print(f"{name}: {_count(clips)}")
 
 
-def remove(gallery: Path, name: str, /) -> None:
-    """Erase a person from a gallery. Example: cyclo remove people.db Ada
+def remove(gallery: flags.Gallery, name: flags.Name, /) -> None:
+    """Erase a person from a gallery.
+
+    Example: cyclo remove people.db Ada
 
     Args:
         gallery: A gallery that `cyclo enroll` made.

@@ -1,6 +1,6 @@
 """The subcommands that make pictures and reports."""
 
-import logging
+import sys
 from dataclasses import dataclass
 from json import dumps
 from pathlib import Path
@@ -12,7 +12,10 @@ from cyclo.cli import flags
 
 
 def demo(out: flags.Out = Path("cyclo-demo")) -> None:
-    """Enrol four rendered heads and identify one of them. Example: cyclo demo -o demo"""
+    """Enrol four rendered heads and identify one of them.
+
+    Example: cyclo demo -o demo
+    """
     from cyclo.workflows.demo import SECRET, run_demo
 
     name, matches = run_demo(out)
@@ -22,14 +25,16 @@ def demo(out: flags.Out = Path("cyclo-demo")) -> None:
 
 
 def make(
-    clip: Path,
+    clip: flags.Clip,
     /,
     out: flags.Out,
     slices: Path | None = None,
     config: flags.Config = None,
     detector: flags.Detector = None,
 ) -> None:
-    """Unroll a turning head into one picture. Example: cyclo make turn.mp4 -o unrolled.png
+    """Unroll a turning head into one picture.
+
+    Example: cyclo make turn.mp4 -o unrolled.png
 
     Args:
         clip: A video, or a folder of frames.
@@ -39,11 +44,12 @@ def make(
     from cyclo.workflows.pictures import make_cyclograph
 
     make_cyclograph(clip, out, slices=slices, options=Options(config, detector))
+    print(f"wrote {out}", file=sys.stderr)
 
 
 def align(
-    first: Path,
-    second: Path,
+    first: flags.Clip,
+    second: flags.Clip,
     /,
     out: flags.Out,
     config: flags.Config = None,
@@ -52,7 +58,9 @@ def align(
     norm: flags.Norm = None,
     band: flags.Band = None,
 ) -> None:
-    """Draw two clips aligned; print their distance. Example: cyclo align a.mp4 b.mp4 -o ab.png
+    """Draw two clips aligned; print their distance.
+
+    Example: cyclo align a.mp4 b.mp4 -o ab.png
 
     Args:
         first: A video, or a folder of frames.
@@ -86,8 +94,10 @@ class Study:
     json: flags.Json = False
 
 
-def evaluate(data: Path, /, study: Annotated[Study, arg(name="")]) -> None:
-    """Compare the methods and write a page. Example: cyclo evaluate people -o report.html
+def evaluate(data: flags.Folder, /, study: Annotated[Study, arg(name="")]) -> None:
+    """Compare the methods and write a page.
+
+    Example: cyclo evaluate people -o report.html
 
     Args:
         data: A folder laid out as PERSON/CLIP.
@@ -95,8 +105,10 @@ def evaluate(data: Path, /, study: Annotated[Study, arg(name="")]) -> None:
     evaluate_data(data, study)
 
 
-def evaluate_data(data: Path, study: Annotated[Study, arg(name="")]) -> None:
-    """Compare the recognition methods. Example: python evaluate.py cyclo --data people
+def evaluate_data(data: flags.Folder, study: Annotated[Study, arg(name="")]) -> None:
+    """Compare the recognition methods.
+
+    Example: python evaluate.py cyclo --data people
 
     Args:
         data: A folder laid out as PERSON/CLIP.
@@ -107,13 +119,21 @@ def evaluate_data(data: Path, study: Annotated[Study, arg(name="")]) -> None:
     options = Options(*(getattr(study, name) for name in Options._fields))
     found = evaluation.evaluate(data, enrolled=study.enrolled, probes=study.probes, options=options)
     report.write_report(study.out, found)
-    logging.getLogger(__name__).info("wrote %s", study.out)
+    print(f"wrote {study.out}", file=sys.stderr)
     summary = evaluation.summarise(found)
     print(dumps(summary) if study.json else _columns(report.table_of(summary)))
 
 
-def train(people: list[Path], /, portraits: Path, out: flags.Out, steps: int = 6000) -> None:
-    """Make a head model. Example: cyclo train pointing04/* --portraits photos -o heads.safetensors
+def train(
+    people: Annotated[list[Path], arg(metavar="DIR...", help_behavior_hint="")],
+    /,
+    portraits: flags.Folder,
+    out: flags.Out,
+    steps: int = 6000,
+) -> None:
+    """Make a head model.
+
+    Example: cyclo train pointing04/* --portraits photos -o heads.safetensors
 
     Args:
         people: A folder for each person, of profile-to-profile sweeps named as in series1_tilt+15.

@@ -95,6 +95,13 @@ def _method_for(gallery: Path, options: Options) -> Method:
     stored = store.read_settings(gallery)
     chosen = options._asdict()
     kept = {key: stored.get(key) for key in _RECORDED if chosen[key] in (None, "auto")}
-    method = choose_method(options._replace(**kept))
+    try:
+        method = choose_method(options._replace(**kept))
+    except InputError as error:
+        if any(
+            str(error).startswith((f"{value}:", f"{key} {value}:")) for key, value in kept.items()
+        ):
+            raise InputError(f"{gallery}: it needs {error}") from None
+        raise
     store.check_settings(gallery, settings_of(method))
     return method

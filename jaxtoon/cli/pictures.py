@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Options:
-    inputs: Annotated[Positional[list[Path]], arg(metavar="INPUT...")]
+    inputs: Annotated[Positional[list[Path]], arg(metavar="INPUT...", help_behavior_hint="")]
     """Photos, videos, or folders of them."""
     output: Annotated[Path, arg(aliases=["-o"], metavar="OUT")]
     """A file for one input, else a folder. Name it .gif, .mp4 or .webm to animate a photo."""
@@ -102,7 +102,8 @@ def _as_line(outcome: "Outcome") -> str:
         return f"jaxtoon: {outcome.error}"
     count = len(outcome.faces)
     paths = [found.output for found in outcome.faces if found.output] or [outcome.job.output]
-    return f"wrote {', '.join(map(str, paths))} ({count} face{'s' * (count > 1)})"
+    noun = "face track" if outcome.job.is_video else "face"
+    return f"wrote {', '.join(map(str, paths))} ({count} {noun}{'s' * (count > 1)})"
 
 
 def _as_record(outcome: "Outcome") -> dict[str, object]:

@@ -24,8 +24,8 @@ def atomic(path: Path) -> Iterator[Path]:
             shutil.copymode(path, draft)  # a file that was private stays so
         draft.replace(path)
     except OSError as error:
-        if error.filename in (None, str(draft)):
-            error.filename = str(path)
+        if error.errno and error.filename in (None, str(draft), str(draft.absolute())):
+            raise OSError(error.errno, error.strerror, str(path)) from error
         raise
     finally:
         draft.unlink(missing_ok=True)

@@ -25,6 +25,7 @@ Result = TypeVar("Result")
 
 MAX_FRAME_PIXELS = 8192 * 4320  # 8K, the most that H.264 allows
 _IN_FLIGHT = 4  # frames that are decoded ahead, and frames that wait to be encoded
+_QUICKTIME = (".mp4", ".m4v", ".mov")
 _H264 = ("libx264", {"crf": "19", "preset": "veryfast"})
 _VP9 = ("libvpx-vp9", {"crf": "28", "b": "0", "deadline": "realtime", "cpu-used": "6"})
 # Per suffix: the video encoder with its options, then the sound codecs that are copied as they
@@ -113,12 +114,11 @@ def record(path: Path, layout: Layout, sounds: Sequence[Any] = ()) -> Iterator[R
     if path.suffix.lower() not in VIDEO_FORMATS:
         raise InputError(f"{path}: a video's name must end in one of {', '.join(VIDEO_FORMATS)}")
     encoder, copied = VIDEO_FORMATS[path.suffix.lower()]
+    index_first = {"movflags": "+faststart"} if path.suffix.lower() in _QUICKTIME else {}
     try:
         with (
             atomic(path) as draft,
-            av.open(
-                str(draft.absolute()), "w", container_options={"movflags": "+faststart"}
-            ) as output,
+            av.open(str(draft.absolute()), "w", container_options=index_first) as output,
         ):
             write_frame, finish = _add_video(output, layout, *encoder)
             audible = [sound for sound in sounds if copied and sound.codec_context]

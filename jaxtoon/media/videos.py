@@ -24,6 +24,8 @@ FOLDER_RATE = 30
 # FFmpeg also reads playlists, which would have it open files that the user never named.
 _CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,asf,flv,ogg,yuv4mpegpipe,h264,hevc"
 _MISSING_SECONDS = 0.5
+# PyAV 18, the last for Python 3.11, must be told to bear tags that are not UTF-8.
+_ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 # The signs of a display matrix's a, b, c and d, and the EXIF orientation that does the same.
 _ORIENTATIONS = {
     (-1, 0, 0, 1): 2,
@@ -75,7 +77,7 @@ def open_video(path: Path) -> Iterator[InputContainer]:
     path.open("rb").close()
     try:
         options = {"format_whitelist": _CONTAINERS}
-        video = av.open(str(path.absolute()), options=options, metadata_errors="ignore")
+        video = av.open(str(path.absolute()), options=options, **_ANY_METADATA)
     except av.FFmpegError:
         raise InputError(f"{path}: not a photo or video, or a truncated or damaged one") from None
     with video:

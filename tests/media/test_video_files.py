@@ -164,3 +164,9 @@ def test_an_interrupted_run_leaves_the_old_output_and_the_input_is_safe(head, fi
     assert not list(Path().glob(".draft*"))
     with pytest.raises(jaxtoon.InputError, match="never overwritten"):
         jaxtoon.warp_video(source, source, field=field)
+
+
+def test_tags_that_are_not_utf8_do_no_harm(tmp_path):
+    path = film(tmp_path / "tagged.mkv", np.zeros((3, 16, 16, 3), np.uint8))
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"Lav\xe9"))
+    assert len(list(read_frames(path))) == 3

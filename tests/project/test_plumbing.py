@@ -1,13 +1,16 @@
 import errno
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import pytest
 
 import cyclo.cli
 import jaxtoon.cli
 from jaxtoon.media.files import atomic
+from jaxtoon.media.recording import Layout, record
 
 ROOT = Path(__file__).parents[2]
 
@@ -27,6 +30,31 @@ def test_a_replaced_file_stays_private(tmp_path):
     with atomic(path) as draft:
         draft.write_text("new")
     assert path.read_text() == "new" and path.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_video_that_cannot_be_written_is_named(tmp_path, monkeypatch):
+    def refuse(name, *_, **__):
+        raise av.error.PermissionError(errno.EACCES, "Permission denied", name)
+
+    monkeypatch.setattr(av, "open", refuse)
+    layout = Layout(16, 16, Fraction(10), Fraction(1, 10))
+    with pytest.raises(PermissionError, match=r"out\.mp4"), record(tmp_path / "out.mp4", layout):
+        pass
+
+
+def test_ctrl_c_inside_a_finaliser_still_stops_the_command():
+    script = """
+import time
+from jaxtoon import console
+class Unlucky:
+    def __del__(self): raise KeyboardInterrupt
+def command() -> None:
+    Unlucky()
+    time.sleep(30)
+console.run("toy", "", command, [])
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "toy: interrupted\n")
 
 
 @pytest.mark.parametrize("cli", [jaxtoon.cli, cyclo.cli])
