@@ -45,10 +45,10 @@ def limit_stretch(field: ArrayLike, *, hold_border: bool = False) -> Float[Array
         velocity = 0.7 * velocity - rate * jax.grad(_excess)(field + 0.7 * velocity)
         return field + velocity, velocity
 
-    field, _ = jax.lax.fori_loop(0, _STEPS, relax, (field, jnp.zeros_like(field)))
-    least, most = _stretches(field)
+    relaxed: Array = jax.lax.fori_loop(0, _STEPS, relax, (field, jnp.zeros_like(field)))[0]
+    least, most = _stretches(relaxed)
     worst = jnp.max(jnp.maximum(least / _LEAST, most / _MOST), axis=(0, 1, -2, -1))
-    return field / jnp.maximum(worst, 1)[..., None, None, None]
+    return relaxed / jnp.maximum(worst, 1)[..., None, None, None]
 
 
 def _excess(field: Array) -> Array:
