@@ -104,7 +104,7 @@ def test_a_filmed_turn_is_followed_from_profile_to_the_other_side(shared, option
 @pytest.mark.parametrize("name", ["head_turn.gif", "two_heads.gif"])
 def test_an_unrolled_head_is_a_face(command, shared, yunet_file, name):
     code, _, notices = command("make", shared / "data/samples" / name, "-o", "head.png")
-    assert code == 0 and len(notices) == (name == "two_heads.gif")  # told of its slight turn
+    assert code == 0 and len(notices) == 1 + (name == "two_heads.gif")  # told of its slight turn
     assert len(load_detector(yunet_file)(read_photo("head.png"), smallest=64)) == 1
 
 
