@@ -14,7 +14,7 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Shaped
 
-NARROW = 8  # strips of up to this many values are compared without a table
+NARROW = 16  # strips of up to this many values are compared without a table
 TILE = 4  # strips of each side that share one pass over their values
 
 Gap = Callable[[Array, Array], Array]

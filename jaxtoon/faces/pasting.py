@@ -21,7 +21,7 @@ _CELLS, _FADE_CELLS = 31, 5  # a field fades over 5 cells for every 31 that it h
 _SPAN = (_CELLS + 2 * _FADE_CELLS) / _CELLS  # a feathered field's side, over its crop's
 _HEAD_RADIUS = 0.3  # as a share of the crop's side
 _REFINEMENT = 9  # OpenCV reads at 1/32 of a cell, so cells are split first
-_BAND = 1024  # rows that are warped at once, which bounds the memory that their offsets take
+_BAND = 256  # rows that are warped at once, so that their offsets stay in the cache
 
 
 def feather(field: Field, crop: Crop, neighbours: Sequence[Crop] = ()) -> Field:

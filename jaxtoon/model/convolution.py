@@ -38,6 +38,7 @@ _OUTPUT_MIX = (
 )
 
 
+@partial(jax.jit, static_argnames=("stride", "learning"))  # blocks of one shape share a trace
 def convolve(x: Maps, kernel: Float[Array, "k k in out"], stride: int, *, learning: bool) -> Maps:
     """A convolution padded by half its kernel. `learning` says that the kernel gets a gradient."""
     if len(kernel) == 1:
