@@ -40,7 +40,7 @@ def strips_of(turn: Posed | Filmed, method: Method) -> Shaped[np.ndarray, "n val
     elif method.config == "paper":
         strips = _describe(turn.volume, method)
     elif method.config == "view":  # seeded by the clip, so that it always gives the same view
-        index = np.random.default_rng(turn.volume[0, 0]).integers(len(turn.volume))
+        index = np.random.default_rng(turn.volume[0, 0].ravel()).integers(len(turn.volume))
         return turn.volume[index : index + 1].reshape(1, -1)
     else:
         return normalised_picture(turn, paced=method.config == "paced").reshape(1, -1)

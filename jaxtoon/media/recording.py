@@ -148,7 +148,7 @@ def _layout_of(source: Path, shape: tuple[int, int] | None) -> Layout:
     """Rotation and colour tags are known only from a decoded frame."""
     with open_video(source) as video:
         stream = video.streams.video[0]
-        if stream.width * stream.height > MAX_FRAME_PIXELS:
+        if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
             raise InputError(f"{source}: larger than the limit for video, 8192 x 4320 pixels")
         frame = next(decode(video, source))
         shown = as_displayed(frame, stream.sample_aspect_ratio, VideoReformatter())
@@ -166,9 +166,12 @@ def _add_video(
     stream: Any = output.add_stream(codec, layout.rate, options)
     # H.264 as browsers play it has even sides, so an odd one repeats its last line.
     below, beside = (side % 2 if codec == "libx264" else 0 for side in layout[:2])
-    stream.height, stream.width = layout.height + below, layout.width + beside
+    stream.codec_context.height, stream.codec_context.width = (
+        layout.height + below,
+        layout.width + beside,
+    )
     stream.time_base = stream.codec_context.time_base = layout.time_base
-    stream.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"
     convert = (_to_palette if codec == "gif" else _to_yuv)(stream, layout)
     durations: dict[int, int] = {}
 
@@ -189,10 +192,11 @@ def _add_video(
 
 
 def _to_yuv(stream: Any, layout: Layout) -> Callable[[av.VideoFrame], av.VideoFrame]:
-    stream.pix_fmt = "yuv420p"
+    stream.codec_context.pix_fmt = "yuv420p"
     converter, colours = VideoReformatter(), layout.colours
-    if colours.color_range and stream.name == "libx264":  # else it states only a full range
-        stream.options["x264-params"] = "videoformat=component"
+    if colours.color_range and stream.codec_context.name == "libx264":
+        # Without this, x264 states the range only when it is full.
+        stream.codec_context.options["x264-params"] = "videoformat=component"
     for tag, value in colours._asdict().items():
         setattr(stream.codec_context, tag, value)
 
@@ -207,7 +211,7 @@ def _to_yuv(stream: Any, layout: Layout) -> Callable[[av.VideoFrame], av.VideoFr
 
 def _to_palette(stream: Any, layout: Layout) -> Callable[[av.VideoFrame], av.VideoFrame]:
     """A palette for each frame, so that nothing has to be held back."""
-    stream.pix_fmt = "pal8"
+    stream.codec_context.pix_fmt = "pal8"
     graph = Graph()
     source = graph.add_buffer(None, layout.width, layout.height, "rgb24", None, layout.time_base)
     split, choose = graph.add("split"), graph.add("palettegen", "stats_mode=single")

@@ -58,7 +58,7 @@ def test_a_path_costs_its_distance_across_stripes_and_windows(draw, costs, refer
         assert {tuple(step) for step in np.diff(path, axis=0)} <= {(0, 1), (1, 0), (1, 1)}
 
 
-@pytest.mark.parametrize(("values", "partial"), [(2, False), (16, True)])
+@pytest.mark.parametrize(("values", "partial"), [(2, False), (32, True)])
 def test_what_the_padding_holds_never_matters(draw, reference, values, partial):
     a, *items = draw([32] * 5, values)
     metric, stripes = Metric(partial=partial), Stripes(16, 32, np.dtype(np.int32), plain=False)

@@ -17,8 +17,8 @@ def film(path, frames, times=None, *, pixels="yuv420p", turn=0, sound=None, **ta
     """Write a clip with PyAV alone. `times` are in milliseconds."""
     with av.open(path, "w") as output:
         stream = output.add_stream("libx264", 25, {"crf": "10", "preset": "ultrafast"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.codec_context.time_base = pixels, Fraction(1, 1000)
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt, stream.codec_context.time_base = pixels, Fraction(1, 1000)
         stream.set_display_rotation(turn)
         for tag, value in tags.items():
             setattr(stream.codec_context, tag, value)
