@@ -30,6 +30,19 @@ def test_it_is_small():
     assert SHIPPED.stat().st_size < 5_000_000
 
 
+def test_stored_weights_keep_their_meaning(model):
+    """Offsets in pixels, recorded when the weights were trained. Users' models share this code."""
+    recorded = [
+        [2.3, 2.3, -0.1, 1.5, -2.5, 0.4],
+        [2.0, -0.5, 0.1, 2.0, -3.7, -0.0],
+        [-12.2, -7.9, -0.6, -2.9, 8.2, -5.8],
+    ]
+    field = jaxtoon.predict_field(
+        model, demo_portrait()[20:404, 72:456] / np.float32(255), raw=True
+    )
+    np.testing.assert_allclose(127.5 * field[9:26:8, 10:23:6].reshape(3, 6), recorded, atol=0.15)
+
+
 def test_a_caricature_is_plain_to_see_and_never_folds(model, photo):
     face = photo / np.float32(255)
     image, field = jaxtoon.caricature(model, face)
