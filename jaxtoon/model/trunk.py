@@ -51,7 +51,7 @@ class ConvNorm(nn.Module):
     @nn.compact
     def __call__(self, x: Array, train: bool) -> Array:
         kernel = Kernel(name="conv")(self.size, self.size, x.shape[-1], self.features)
-        y = convolve(x, kernel.astype(x.dtype), self.stride, learning=train)
+        y: Array = convolve(x, kernel.astype(x.dtype), self.stride, learning=train)
         scale, shift = Norm(name="norm")(self.features, _moments(y) if train else None)
         return (y * scale + shift).astype(x.dtype)
 
