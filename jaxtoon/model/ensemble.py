@@ -2,8 +2,9 @@
 
 Artists' fields differ so much that a low loss is best had by doing nothing. So every member
 learns only the *direction* of the artist's field, and the length is put back afterwards.
-Convolutional members tie the warp to what they see: a nose, a jaw. One local member has separate
-weights for each place, and learns how a face's departure from the mean face changes the mean warp.
+Each adds a departure to the mean warp. Convolutional members tie theirs to what they see: a nose,
+a jaw. One local member has separate weights for each place, and sees how a face differs from the
+mean face.
 """
 
 import itertools
@@ -19,7 +20,9 @@ from jaxtoon.model.trunk import Relu
 
 _WIDTH = 32
 _KEEP = 0.2  # the share of the trunk's channels that a convolutional member sees while it learns
-_MEAN_SHARE = 0.3  # how much of the mean warp is added to what the members say
+_SEEN_GAIN, _LOCAL_GAIN = 0.8, 1.25  # more is more personal, but less steady when the crop moves
+_DRIFT_REACH = 0.1  # of the field's side: the deviation of the blur that finds an error's drift
+_DRIFT_DISCOUNT = 0.9
 _GAIN = 0.75  # of the artist's mean offset length; more costs likeness once folds are limited
 
 
@@ -41,9 +44,9 @@ class Ensemble(nn.Module):
         coarse = coarse / known("coarse_spread", 1, coarse.shape[-1])
         mean, size = known("mean", 0, self.size, self.size, 2), (self.size, self.size)
         seen = resize_field(Convolutional(self.members, name="convolutional")(coarse, key), size)
-        departure = resize_field(Local(name="local")(fine), size)
-        field = (_MEAN_SHARE * mean + seen.mean(axis=0) + departure) * known("length", 1)
-        return {"field": field, "guesses": jnp.concatenate([seen, (mean + departure)[None]])}
+        local = resize_field(Local(name="local")(fine), size)
+        field = (mean + _SEEN_GAIN * seen.mean(axis=0) + _LOCAL_GAIN * local) * known("length", 1)
+        return {"field": field, "guesses": mean + jnp.concatenate([seen, local[None]])}
 
 
 class Convolutional(nn.Module):
@@ -126,10 +129,23 @@ def with_length(field: Float[Array, "*batch h w 2"], length: Array) -> Float[Arr
 
 
 def direction_loss(guesses: Float[Array, "m n h w 2"], artist: Float[Array, "n h w 2"]) -> Array:
-    """The members' mean squared error on the artist's direction. The face counts most."""
+    """The members' mean squared error on the artist's direction. The face counts most.
+
+    Drift of whole regions counts little. It is most of an artist's field, but a photo says far
+    less about it than about the reshaping of each feature, so members would only memorise it.
+    """
     weights = jnp.full((32, 32, 2), 0.3).at[FACE_BOX].set(1)
     weights = resize_field(weights, (artist.shape[1], artist.shape[2]))
-    return jnp.mean(weights * (guesses - _direction(artist)) ** 2)
+    error = guesses - _direction(artist)
+    return jnp.mean(weights * (error - _DRIFT_DISCOUNT * _drift(error)) ** 2)
+
+
+def _drift(field: Float[Array, "*batch h w 2"]) -> Float[Array, "*batch h w 2"]:
+    def blur(size: int) -> Array:
+        places = jnp.linspace(0, 1 / _DRIFT_REACH, size)
+        return jax.nn.softmax(-((places[:, None] - places) ** 2) / 2)
+
+    return jnp.einsum("yh,xw,...hwc->...yxc", *map(blur, field.shape[-3:-1]), field)
 
 
 def _direction(field: Array) -> Array:

@@ -12,6 +12,7 @@ from jaxtoon.core.augment import Pair
 from jaxtoon.core.fields import mirror_field, resize_field
 from jaxtoon.core.warping import warp_image
 from jaxtoon.io.weights import load
+from jaxtoon.model.ensemble import direction_loss
 from jaxtoon.model.recipes import RECIPES, optimiser
 from jaxtoon.model.step import new_state, train_step, weigh_losses
 from jaxtoon.workflows.starting import is_trained, starting_point
@@ -69,6 +70,15 @@ def test_the_papers_step_learns_in_the_stages_that_are_not_frozen(pairs):
         for name, weights in before.items():
             assert same(weights, state.model.variables[kind][name]) == (name in recipe.frozen)
     chex.assert_trees_all_equal_shapes_and_dtypes(state.model, start)
+
+
+@pytest.mark.parametrize("size", [16, 32])
+def test_the_direction_loss_counts_drift_at_a_tenth_of_its_size(size):
+    artist = jnp.zeros((1, size, size, 2))
+    drift = artist[None] + 1
+    ripple = drift * (-1) ** np.arange(size)[:, None]
+    ratio = direction_loss(drift, artist) / direction_loss(ripple, artist)
+    assert ratio == pytest.approx(0.1**2, rel=0.05)
 
 
 def test_an_ensemble_learns_a_style(pairs, small, small_start):
