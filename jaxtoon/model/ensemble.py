@@ -131,7 +131,7 @@ def with_length(field: Float[Array, "*batch h w 2"], length: Array) -> Float[Arr
 def direction_loss(guesses: Float[Array, "m n h w 2"], artist: Float[Array, "n h w 2"]) -> Array:
     """The members' mean squared error on the artist's direction. The face counts most.
 
-    Drift of whole regions counts little. It is most of an artist's field, but a photo says far
+    Drift of whole regions counts little. It is much of an artist's field, but a photo says far
     less about it than about the reshaping of each feature, so members would only memorise it.
     """
     weights = jnp.full((32, 32, 2), 0.3).at[FACE_BOX].set(1)
