@@ -1,5 +1,6 @@
-"""Fixtures for real data, which lies beside the checkout and is never committed."""
+"""Fixtures that suites share. Real data lies beside the checkout and is never committed."""
 
+import logging
 import os
 from pathlib import Path
 
@@ -19,6 +20,31 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 def _own_cache(tmp_path_factory):
     """Keep datasets and the like out of the user's cache."""
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def own_folder(tmp_path, monkeypatch):
+    """An empty working folder and cache, and no YuNet."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("JAXTOON_YUNET", raising=False)
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / ".cache")
+
+
+@pytest.fixture
+def run_main(capsys):
+    """Runs a command's `main` and gives its exit code, stdout and the lines of stderr."""
+
+    def run_main(main, *args):
+        code = 0
+        try:
+            main([str(arg) for arg in args])
+        except SystemExit as exit:
+            code = exit.code
+        out, err = capsys.readouterr()
+        logging.getLogger("cyclo").handlers.clear()  # they write to the stream that capsys closes
+        return code, out, [line for line in err.splitlines() if "using the Viola" not in line]
+
+    return run_main
 
 
 @pytest.fixture(scope="session")

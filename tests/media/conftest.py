@@ -1,3 +1,5 @@
+from functools import partial
+
 import cv2
 import numpy as np
 import pytest
@@ -8,10 +10,8 @@ from jaxtoon.workflows.demo import demo_portrait
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("JAXTOON_YUNET", raising=False)
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / ".cache")
+def _own_folder(own_folder):
+    """Every test here has one."""
 
 
 @pytest.fixture(scope="session")
@@ -58,19 +58,8 @@ def detector(request):
 
 
 @pytest.fixture
-def command(capsys):
-    """Runs `jaxtoon` and gives its exit code, stdout and the lines of stderr."""
-
-    def command(*args):
-        code = 0
-        try:
-            main([str(arg) for arg in args])
-        except SystemExit as exit:
-            code = exit.code
-        out, err = capsys.readouterr()
-        return code, out, [line for line in err.splitlines() if "using the Viola" not in line]
-
-    return command
+def command(run_main):
+    return partial(run_main, main)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-import logging
+from functools import partial
 
 import jax
 import numpy as np
@@ -10,27 +10,13 @@ from jaxtoon.media.photos import write_photo
 
 
 @pytest.fixture(autouse=True)
-def _own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("JAXTOON_YUNET", raising=False)
-    monkeypatch.setattr("platformdirs.user_cache_path", lambda name: tmp_path / ".cache")
+def _own_folder(own_folder):
+    """Every test here has one."""
 
 
 @pytest.fixture
-def command(capsys):
-    """Runs `cyclo` and gives its exit code, stdout and the lines of stderr."""
-
-    def command(*args):
-        code = 0
-        try:
-            main([str(arg) for arg in args])
-        except SystemExit as exit:
-            code = exit.code
-        out, err = capsys.readouterr()
-        logging.getLogger("cyclo").handlers.clear()  # they write to the stream that capsys closes
-        return code, out, [line for line in err.splitlines() if "using the Viola" not in line]
-
-    return command
+def command(run_main):
+    return partial(run_main, main)
 
 
 @pytest.fixture(scope="session")
