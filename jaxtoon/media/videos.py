@@ -85,11 +85,8 @@ def open_video(path: Path) -> Iterator[InputContainer]:
             raise InputError(f"{path}: holds no video that can be decoded")
         if video.format.name == "gif" and not _ends_as_gif(path):
             raise _damaged(path)
-        check_size(
-            path,
-            video.streams.video[0].codec_context.width,
-            video.streams.video[0].codec_context.height,
-        )
+        codec = video.streams.video[0].codec_context
+        check_size(path, codec.width, codec.height)
         yield video
 
 

@@ -63,9 +63,8 @@ def _descend(start: Array, photo: Array, caricature: Array, level: Level) -> Arr
     def loss(grids: list[Array], count: int) -> Array:
         field = moved(grids)
         difference = _soft_l1(warp_image(photo, field) - caricature, level.corner)
-        fitted: Array = difference + first * (last / first) ** (count / level.steps) * _roughness(
-            field
-        )
+        stiffness = first * (last / first) ** (count / level.steps)
+        fitted: Array = difference + stiffness * _roughness(field)
         return fitted
 
     def step(count: int, state: tuple[list[Array], Any]) -> tuple[list[Array], Any]:
