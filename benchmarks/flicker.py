@@ -16,11 +16,11 @@ import numpy as np
 
 from benchmarks.harness import SHARED
 from benchmarks.pictures import DETECTORS, with_face
-from jaxtoon.faces.motion import same_place
-from jaxtoon.faces.pasting import pixel_offsets
 from jaxtoon.media.videos import Frame, read_frames
-from jaxtoon.workflows.settings import make_settings
-from jaxtoon.workflows.tracks import track_faces
+from jaxtoon.pictures.motion import same_place
+from jaxtoon.pictures.pasting import pixel_offsets
+from jaxtoon.pictures.settings import make_settings
+from jaxtoon.pictures.tracks import track_faces
 
 CLIPS = ("with_audio.mp4", "rotated.mp4", "walking.gif", "two_heads.gif", "head_turn.gif")
 FRAMES = 45  # from the start of each clip

@@ -15,9 +15,9 @@ import jaxtoon
 from benchmarks.harness import SHARED, process
 from jaxtoon.core import quality
 from jaxtoon.core.fields import grid
+from jaxtoon.evaluation.scores import predict_all
 from jaxtoon.io.dataset import load_pairs
-from jaxtoon.io.plots import warped
-from jaxtoon.workflows.scores import predict_all
+from jaxtoon.pictures.plots import warped
 
 
 def styled_field(landmarks: np.ndarray) -> np.ndarray:

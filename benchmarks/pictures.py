@@ -16,9 +16,9 @@ import jaxtoon
 from benchmarks.harness import SHARED, Row, cold_and_warm, process, side_by_side
 from jaxtoon.media.photos import QUALITY
 from jaxtoon.media.recording import Layout, record
+from jaxtoon.pictures.settings import make_settings
 from jaxtoon.workflows.demo import demo_portrait
 from jaxtoon.workflows.folders import warp_files
-from jaxtoon.workflows.settings import make_settings
 
 YUNET = SHARED / "models" / "face_detection_yunet_2023mar.onnx"
 DETECTORS = {"YuNet": YUNET, "Viola-Jones": "viola-jones"}

@@ -82,8 +82,8 @@ def apply(field: Path, /, options: Annotated[Options, arg(name="")]) -> None:
 
 
 def _run(options: Options, **source: Any) -> None:
+    from jaxtoon.pictures.settings import make_settings
     from jaxtoon.workflows.folders import warp_files
-    from jaxtoon.workflows.settings import make_settings
 
     names = ("strength", "faces", "detector", "smallest", "style", "crop", "aligned")
     settings = make_settings(**source, **{name: getattr(options, name) for name in names})

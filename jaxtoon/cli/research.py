@@ -11,7 +11,7 @@ from tyro.conf import Positional, arg
 from jaxtoon.errors import InputError
 
 if TYPE_CHECKING:
-    from jaxtoon.workflows.settings import Settings
+    from jaxtoon.pictures.settings import Settings
 
 Part = Literal["all", "forehead", "eyes", "nose", "mouth", "chin"]
 
@@ -115,15 +115,15 @@ def evaluate(
         raise InputError("--config, --init and --steps are for cross-validation: add --folds 5")
     if folds is not None and (model or trained_on):
         raise InputError("--folds trains its own models: leave out --model and --trained-on")
-    from jaxtoon.workflows import evaluation, report
+    from jaxtoon.evaluation import held_out, report
 
     page = report.page_path(output)
     if folds is None:
-        result = evaluation.evaluate_model(data, model, trained_on)
+        result = held_out.evaluate_model(data, model, trained_on)
     else:
-        result = evaluation.evaluate_recipe(data, folds, config or "default", init, steps)
+        result = held_out.evaluate_recipe(data, folds, config or "default", init, steps)
     report.write_report(page, result)
-    print(dumps(evaluation.as_record(result)) if json else report.as_text(result))
+    print(dumps(held_out.as_record(result)) if json else report.as_text(result))
     print(f"wrote {page}", file=sys.stderr)
 
 
@@ -167,7 +167,7 @@ def sweep(
 
 
 def _settings(figure: Figure) -> "Settings":
-    from jaxtoon.workflows.settings import make_settings
+    from jaxtoon.pictures.settings import make_settings
 
     return make_settings(
         model=figure.model, faces="largest", detector=figure.detector, aligned=figure.aligned

@@ -22,7 +22,7 @@ from jaxtoon.errors import InputError
 from jaxtoon.faces import load_detector
 from jaxtoon.faces.crops import CROP_SIZE
 from jaxtoon.io.fields import read_field
-from jaxtoon.io.pairs import Crops, files_by_stem, find_pairs, fit_pairs, read_pair
+from jaxtoon.training.pairs import Crops, files_by_stem, find_pairs, fit_pairs, read_pair
 
 PAPER_VALIDATION_IDS = frozenset({2, 11, 17, 25, 41, 51, 61, 81, 88, 94, 101})
 _FIELD_SIZES = (32, 16)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from jaxtoon.core.quality import mean_field
+from jaxtoon.evaluation.scores import Scores, predict_all, score
 from jaxtoon.io.dataset import load_pairs, split_pairs
-from jaxtoon.io.plots import warped
 from jaxtoon.io.weights import load
 from jaxtoon.media.files import atomic
 from jaxtoon.media.photos import write_photo
 from jaxtoon.model.recipes import Recipe
+from jaxtoon.pictures.plots import warped
 from jaxtoon.workflows.runs import train
-from jaxtoon.workflows.scores import Scores, predict_all, score
 
 VARIANTS: dict[str, dict[str, Any]] = {
     "all-losses": {},

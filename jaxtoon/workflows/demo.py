@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from jaxtoon.media.photos import Pixels, read_photo, write_photo
-from jaxtoon.media.styles import cartoon, sketch
-from jaxtoon.workflows import steps
+from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.settings import make_settings
+from jaxtoon.pictures.styles import cartoon, sketch
 from jaxtoon.workflows.photos import exaggerate, survey, write_loop
-from jaxtoon.workflows.settings import make_settings
 
 STRENGTH = 1.5
 
@@ -27,7 +27,7 @@ def write_demo(folder: Path) -> list[Path]:
     settings = make_settings(strength=STRENGTH, detector="viola-jones")
     photo = demo_portrait()
     scene = survey(settings, photo.copy())
-    fields = steps.predict(settings, scene.inputs)
+    fields = exaggeration.predict(settings, scene.inputs)
     write_loop(settings, scene, fields, paths[2], scene.chosen[0].crop)
     exaggerate(settings, scene, fields)
     write_photo(paths[0], np.hstack([photo, scene.pixels]))

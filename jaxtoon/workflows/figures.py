@@ -7,13 +7,13 @@ import jax
 import numpy as np
 
 from jaxtoon.errors import InputError
-from jaxtoon.io.plots import captioned_row, heat_over, warped
 from jaxtoon.media.photos import Pixels, output_format, read_photo, write_photo
 from jaxtoon.model.attention import Box, attention_map
 from jaxtoon.model.predict import Model
-from jaxtoon.workflows import steps
+from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.plots import captioned_row, heat_over, warped
+from jaxtoon.pictures.settings import MAX_STRENGTH, Settings
 from jaxtoon.workflows.photos import survey
-from jaxtoon.workflows.settings import MAX_STRENGTH, Settings
 
 PARTS: dict[str, Box] = {
     "all": (0, 0, 1, 1),
@@ -56,6 +56,6 @@ def _largest_face(settings: Settings, photo: Path, output: Path) -> tuple[Pixels
     output_format(output)
     if output.exists() and output.samefile(photo):
         raise InputError(f"{output}: is the input, which is never overwritten")
-    with steps.naming(photo):
+    with exaggeration.naming(photo):
         face = survey(settings, read_photo(photo)).inputs[0]
-    return face, steps.predict(settings, [face])[0]
+    return face, exaggeration.predict(settings, [face])[0]

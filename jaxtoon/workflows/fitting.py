@@ -10,7 +10,7 @@ from jaxtoon.errors import InputError
 from jaxtoon.faces import load_detector
 from jaxtoon.faces.crops import CROP_SIZE
 from jaxtoon.io.fields import write_field
-from jaxtoon.io.pairs import find_pairs, fit_pairs, image_distances, read_pair
+from jaxtoon.training.pairs import find_pairs, fit_pairs, image_distances, read_pair
 
 
 class Fitted(NamedTuple):

@@ -12,13 +12,13 @@ import cv2
 from jaxtoon.console import describe, progress
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Face
-from jaxtoon.faces.pasting import Field
 from jaxtoon.media.photos import Photo, output_format, read_original, write_photo
 from jaxtoon.media.recording import VIDEO_FORMATS
-from jaxtoon.workflows import steps
-from jaxtoon.workflows.names import Claim, Job, alone, plan
+from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.destinations import Claim, Job, alone, plan
+from jaxtoon.pictures.pasting import Field
+from jaxtoon.pictures.settings import Settings
 from jaxtoon.workflows.photos import Scene, exaggerate, face_alone, survey, write_loop
-from jaxtoon.workflows.settings import Settings
 from jaxtoon.workflows.videos import write_video
 
 BATCH = 4  # photos in a group, of which two are in memory, and faces in one call of the network
@@ -81,7 +81,7 @@ def _warp_photos(
     def start_saving(tasks: dict[Job, Future[Any]]) -> None:
         opened = {job: task.result() for job, task in tasks.items() if not task.exception()}
         faces = [face for _, scene in opened.values() for face in scene.inputs]
-        fields = iter(steps.predict(settings, faces, batch))
+        fields = iter(exaggeration.predict(settings, faces, batch))
         for job, (photo, scene) in opened.items():
             own = [next(fields) for _ in scene.inputs]
             paths = _paths(job.output, len(own) if settings.crop else 1, claim)
@@ -102,7 +102,7 @@ def _open(settings: Settings, job: Job) -> tuple[Photo, Scene]:
     photo = read_original(job.source)
     if not _is_loop(job.output):
         output_format(job.output)
-    with steps.naming(job.source):
+    with exaggeration.naming(job.source):
         return photo, survey(settings, photo.pixels)
 
 
@@ -122,9 +122,9 @@ def _save(
         exaggerate(settings, scene, fields)
         for path, crop in zip(paths, crops, strict=False):
             pixels = face_alone(scene.pixels, crop) if crop else scene.pixels
-            write_photo(path, steps.finish(settings, pixels), profile=photo.profile)
+            write_photo(path, exaggeration.finish(settings, pixels), profile=photo.profile)
     for stem, face, field in zip(plot_stems, scene.inputs, fields, strict=False):
-        from jaxtoon.io.plots import write_plots
+        from jaxtoon.pictures.plots import write_plots
 
         write_plots(stem, face, field * settings.strength)
     own_paths = paths if settings.crop else itertools.repeat(None)
@@ -140,7 +140,7 @@ def _paths(output: Path, count: int, claim: Claim) -> list[Path]:
 
 
 def _plot_stems(output: Path, count: int, claim: Claim) -> list[Path]:
-    from jaxtoon.io.plots import plot_paths
+    from jaxtoon.pictures.plots import plot_paths
 
     def files(path: Path) -> list[Path]:
         return plot_paths(path.with_suffix(""))

@@ -12,13 +12,13 @@ from jax.typing import ArrayLike
 
 from jaxtoon.faces import Crop, Face, cut
 from jaxtoon.faces.crops import CROP_SIZE, Portrait, scaled
-from jaxtoon.faces.pasting import Field
 from jaxtoon.media.photos import Pixels, as_pixels, as_rgb, check_size, on_white, resize
 from jaxtoon.media.recording import Layout, record
-from jaxtoon.media.styles import Style
 from jaxtoon.model.predict import Model
-from jaxtoon.workflows import steps
-from jaxtoon.workflows.settings import AnyDetector, Choice, Settings, make_settings
+from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.pasting import Field
+from jaxtoon.pictures.settings import AnyDetector, Choice, Settings, make_settings
+from jaxtoon.pictures.styles import Style
 
 LOOP_SIDE = 720  # pixels; a larger picture is shrunk for its animation
 _LOOP_RATE, _LOOP_STEPS, _LOOP_PAUSE = 25, 18, 10  # frames: a second, one way, at either end
@@ -69,28 +69,28 @@ def warp_photo(
         style=style,
     )
     scene = survey(settings, as_pixels(image).copy())
-    exaggerate(settings, scene, steps.predict(settings, scene.inputs))
-    return Toon(steps.finish(settings, scene.pixels), [face for face, _ in scene.chosen])
+    exaggerate(settings, scene, exaggeration.predict(settings, scene.inputs))
+    return Toon(exaggeration.finish(settings, scene.pixels), [face for face, _ in scene.chosen])
 
 
 def survey(settings: Settings, pixels: Pixels) -> Scene:
     """Find, choose and cut out the faces."""
     check_size("image", *pixels.shape[:2])
     image = as_rgb(pixels)
-    everyone = steps.locate(settings, image)
+    everyone = exaggeration.locate(settings, image)
     if not everyone:
-        raise steps.no_face(settings)
+        raise exaggeration.no_face(settings)
     chosen = everyone[: settings.most_faces]
-    inputs = [steps.network_input(settings, image, crop) for _, crop in chosen]
+    inputs = [exaggeration.network_input(settings, image, crop) for _, crop in chosen]
     return Scene(pixels, chosen, inputs, [crop for _, crop in everyone])
 
 
 def exaggerate(settings: Settings, scene: Scene, fields: Sequence[Field]) -> None:
     """Warp the scene's pixels in place, by one field for each chosen face."""
     for (_, crop), field in zip(scene.chosen, fields, strict=True):
-        spread = steps.spread(settings, field, crop, scene.everyone)
+        spread = exaggeration.spread(settings, field, crop, scene.everyone)
         soft = crop.side > _LARGE_CROP and math.prod(scene.pixels.shape[:2]) > _LARGE_PICTURE
-        steps.warp_face(settings, scene.pixels, crop, spread, sharp=not soft)
+        exaggeration.warp_face(settings, scene.pixels, crop, spread, sharp=not soft)
 
 
 def face_alone(pixels: Pixels, crop: Crop) -> Pixels:
@@ -107,16 +107,16 @@ def write_loop(
     photo = resize(scene.pixels, (math.ceil(height * scale), math.ceil(width * scale)))
     photo = as_rgb(on_white(photo))
     warps = [
-        (scaled(own, scale), steps.spread(settings, field, own, scene.everyone))
+        (scaled(own, scale), exaggeration.spread(settings, field, own, scene.everyone))
         for (_, own), field in zip(scene.chosen, fields, strict=True)
     ]
 
     def picture(share: float) -> Pixels:
         pixels = photo.copy()
         for place, field in warps:
-            steps.warp_face(settings, pixels, place, field * np.float32(share))
+            exaggeration.warp_face(settings, pixels, place, field * np.float32(share))
         pixels = face_alone(pixels, scaled(crop, scale)) if crop else pixels
-        return cv2.addWeighted(pixels, 1 - share, steps.finish(settings, pixels), share, 0)
+        return cv2.addWeighted(pixels, 1 - share, exaggeration.finish(settings, pixels), share, 0)
 
     there = [picture(math.sin(angle) ** 2) for angle in np.linspace(0, math.pi / 2, _LOOP_STEPS)]
     frames = there[:1] * _LOOP_PAUSE + there + there[-1:] * _LOOP_PAUSE + there[::-1]

@@ -18,18 +18,18 @@ from jaxtyping import Array
 from jaxtoon.core import quality
 from jaxtoon.core.augment import Pair
 from jaxtoon.errors import InputError
+from jaxtoon.evaluation.scores import predict_all
 from jaxtoon.io import checkpoints as stored
 from jaxtoon.io.checkpoints import BEST_BY, Progress, Record
 from jaxtoon.io.dataset import Pairs, load_pairs, split_pairs
-from jaxtoon.io.plots import write_curves
 from jaxtoon.io.weights import RUN_MODEL, save_model
 from jaxtoon.media.files import atomic
 from jaxtoon.model.predict import Model
 from jaxtoon.model.recipes import Recipe
 from jaxtoon.model.step import new_state, weigh_losses
-from jaxtoon.workflows import training
-from jaxtoon.workflows.scores import predict_all
-from jaxtoon.workflows.starting import starting_point
+from jaxtoon.pictures.plots import write_curves
+from jaxtoon.training import loop
+from jaxtoon.training.first_weights import starting_point
 
 _RECORD_EVERY = 10
 
@@ -52,27 +52,27 @@ def train(
     settings = _settings(recipe, pairs, init, start)
     with _claimed(out), stored.open_checkpoints(out / "checkpoints", settings) as checkpoints:
         if checkpoints.latest:
-            like = training.everywhere(new_state(start, recipe))
+            like = loop.everywhere(new_state(start, recipe))
             done, state, records = stored.latest_progress(checkpoints, like)
             logging.getLogger(__name__).info("%s: going on from step %d", out, done)
         else:
-            done, state, records = 0, training.first_state(pairs, recipe, start), []
+            done, state, records = 0, loop.first_state(pairs, recipe, start), []
         recent = []
-        for step, state, losses in training.steps_from(done, state, pairs, recipe):  # noqa: B020
+        for step, state, losses in loop.steps_from(done, state, pairs, recipe):  # noqa: B020
             recent.append(losses)
             due = step % checkpoint_every == 0 or step == recipe.steps
             if due or step % _RECORD_EVERY == 0:
-                training.check_finite((recent, state if due else None), step, out)
+                loop.check_finite((recent, state if due else None), step, out)
                 records.append({"step": step, **_means(recent)})
                 recent = []
             if due:
-                model = training.local(state.model)
+                model = loop.local(state.model)
                 records[-1] |= _validate(model, held_out, recipe) if held_out else {}
                 if jax.process_index() == 0:
                     _publish(out, model, records)
                 stored.save_progress(checkpoints, Progress(step, state, records), settings)
         if done == recipe.steps and jax.process_index() == 0:
-            _publish(out, training.local(state.model), records)
+            _publish(out, loop.local(state.model), records)
     return records
 
 

@@ -9,12 +9,12 @@ from jax.typing import ArrayLike
 from jaxtoon.faces import Crop, cut
 from jaxtoon.media.photos import Pixels
 from jaxtoon.media.recording import rewrite
-from jaxtoon.media.styles import Style
 from jaxtoon.media.videos import Frame
 from jaxtoon.model.predict import Model
-from jaxtoon.workflows import steps
-from jaxtoon.workflows.settings import AnyDetector, Choice, Settings, make_settings
-from jaxtoon.workflows.tracks import Appearance, track_faces
+from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.settings import AnyDetector, Choice, Settings, make_settings
+from jaxtoon.pictures.styles import Style
+from jaxtoon.pictures.tracks import Appearance, track_faces
 
 CROP_SIDE = 512  # pixels, of a video of the face alone
 _LARGE_CROP = 300  # pixels; a larger face in compressed video has no detail as fine as one pixel
@@ -49,12 +49,12 @@ def write_video(settings: Settings, source: Path, output: Path) -> list[Appearan
     appearances: list[Appearance] = []
 
     def edit(frames: Iterable[Frame]) -> Iterator[Pixels]:
-        with steps.naming(source):
+        with exaggeration.naming(source):
             for pixels, new in exaggerate_frames(settings, frames):
                 appearances.extend(new)
                 yield pixels
             if not appearances:
-                raise steps.no_face(settings)
+                raise exaggeration.no_face(settings)
 
     rewrite(source, output, edit, (CROP_SIDE, CROP_SIDE) if settings.crop else None)
     return appearances
@@ -72,11 +72,11 @@ def exaggerate_frames(
         for track in tracks:
             shown, field = track.warp
             faded = field * np.float32(track.presence)
-            steps.warp_face(settings, pixels, shown, faded, sharp=shown.side < _LARGE_CROP)
+            exaggeration.warp_face(settings, pixels, shown, faded, sharp=shown.side < _LARGE_CROP)
         if settings.crop:
             height, width = pixels.shape[:2]
             pixels = cut(
                 pixels, shown or Crop(width / 2, height / 2, min(height, width)), CROP_SIDE
             )
         new = [track.first for track in tracks if track.first.time == frame.time]
-        yield steps.finish(settings, pixels), new
+        yield exaggeration.finish(settings, pixels), new

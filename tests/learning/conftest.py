@@ -11,7 +11,7 @@ from jaxtoon.core.warping import warp_image
 from jaxtoon.io.dataset import Pairs
 from jaxtoon.io.weights import save_model
 from jaxtoon.model.recipes import RECIPES
-from jaxtoon.workflows.starting import starting_point
+from jaxtoon.training.first_weights import starting_point
 
 
 @pytest.fixture(scope="session")

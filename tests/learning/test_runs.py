@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 
 from jaxtoon import InputError, load, read_photo
-from jaxtoon.workflows import ablation, training
+from jaxtoon.training import loop
+from jaxtoon.workflows import ablation
 from jaxtoon.workflows.runs import train
 
 # The command itself, with the small recipe for its default. DIE_AT kills it inside a checkpoint.
@@ -88,13 +89,13 @@ def test_a_killed_run_resumes_to_the_same_weights(data, small, finished, tmp_pat
 def test_a_nan_stops_the_run_and_leaves_the_last_good_checkpoint(
     data, small, tmp_path, monkeypatch
 ):
-    draw = training._draw
+    draw = loop._draw
 
     def poisoned(step, pairs, recipe):
         key, batch = draw(step, pairs, recipe)
         return key, batch._replace(field=batch.field * (np.nan if step == 3 else 1))
 
-    monkeypatch.setattr(training, "_draw", poisoned)
+    monkeypatch.setattr(loop, "_draw", poisoned)
     with pytest.raises(InputError, match="NaN"):
         train(data, tmp_path, small, checkpoint_every=2)
     assert checkpoints(tmp_path) == {2}

@@ -8,10 +8,10 @@ import jaxtoon
 from jaxtoon.core import quality
 from jaxtoon.core.fields import mirror_field
 from jaxtoon.core.folds import count_folds
+from jaxtoon.evaluation.scores import predict_all, stability
 from jaxtoon.faces import crop_of, cut
 from jaxtoon.io.weights import SHIPPED
 from jaxtoon.workflows.demo import demo_portrait
-from jaxtoon.workflows.scores import predict_all, stability
 
 
 @pytest.fixture(scope="module")

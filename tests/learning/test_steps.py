@@ -15,8 +15,8 @@ from jaxtoon.io.weights import load
 from jaxtoon.model.ensemble import direction_loss
 from jaxtoon.model.recipes import RECIPES, optimiser
 from jaxtoon.model.step import new_state, train_step, weigh_losses
-from jaxtoon.workflows.starting import is_trained, starting_point
-from jaxtoon.workflows.training import first_state, learn, steps_from
+from jaxtoon.training.first_weights import is_trained, starting_point
+from jaxtoon.training.loop import first_state, learn, steps_from
 
 
 def same(a, b):

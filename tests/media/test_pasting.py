@@ -9,9 +9,9 @@ import pytest
 import jaxtoon
 from jaxtoon.core.folds import count_folds, limit_stretch
 from jaxtoon.faces import Crop, cut
-from jaxtoon.faces.pasting import feather, paste, pixel_offsets
-from jaxtoon.workflows import steps
-from jaxtoon.workflows.settings import make_settings
+from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.pasting import feather, paste, pixel_offsets
+from jaxtoon.pictures.settings import make_settings
 
 
 def texture(height, width):
@@ -52,7 +52,7 @@ def test_pixels_that_do_not_move_keep_every_bit(field, dtype):
 def test_bands_of_rows_join_without_a_seam(field, monkeypatch):
     crop, whole, banded = Crop(250, 210, 256, 0.3), texture(420, 500), texture(420, 500)
     paste(whole, crop, feather(field, crop))
-    monkeypatch.setattr("jaxtoon.faces.pasting._BAND", 50)
+    monkeypatch.setattr("jaxtoon.pictures.pasting._BAND", 50)
     paste(banded, crop, feather(field, crop))
     np.testing.assert_allclose(banded, whole, atol=3)
     np.testing.assert_array_equal(banded[:, :20], texture(420, 500)[:, :20])
@@ -63,13 +63,13 @@ def test_wild_neighbours_do_not_fold_and_leave_each_others_faces_alone():
     crops = [Crop(150, 150, 200, 0.2), Crop(260, 160, 180, -0.3), Crop(200, 240, 90)]
     for seed, crop in enumerate(crops):
         wild = cv2.resize(np.random.default_rng(seed).normal(0, 0.2, (5, 5, 2)), (32, 32))
-        spread = steps.spread(settings, np.asarray(limit_stretch(wild)), crop, crops)
+        spread = exaggeration.spread(settings, np.asarray(limit_stretch(wild)), crop, crops)
         assert np.abs(spread).max() > 0.05
         assert not spread[[0, -1]].any()
         assert not spread[:, [0, -1]].any()
         offsets = pixel_offsets(spread, crop, (400, 400))
         assert all(count_folds(offsets * s / 199.5) == 0 for s in (-1, 1, 3))
-    small = steps.spread(settings, np.full((32, 32, 2), 0.01, np.float32), crops[0], crops)
+    small = exaggeration.spread(settings, np.full((32, 32, 2), 0.01, np.float32), crops[0], crops)
     offsets = pixel_offsets(small, crops[0], (400, 400))
     assert np.abs(offsets[160, 260]).max() < 0.02 * np.abs(offsets[150, 150]).max()
 

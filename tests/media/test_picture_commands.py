@@ -9,7 +9,7 @@ import pytest
 import jaxtoon
 from jaxtoon import read_photo, write_photo
 from jaxtoon.media.videos import read_frames
-from jaxtoon.workflows import steps
+from jaxtoon.pictures import exaggeration
 from jaxtoon.workflows.demo import demo_portrait
 
 
@@ -57,7 +57,7 @@ def test_a_folder_shares_batches_of_one_shape(command, head, pair, monkeypatch):
         batches.append(faces.shape)
         return np.ones((1, 32, 32, 2), np.float32) * faces.mean((1, 2, 3), keepdims=True) / 10
 
-    monkeypatch.setattr(steps, "predict_field", brightness_as_field)
+    monkeypatch.setattr(exaggeration, "predict_field", brightness_as_field)
     photos = [pair, head, head // 2, head[:180], head[:, :170]]
     for number, photo in enumerate(photos):
         write_photo(f"in/{number}.png", photo)
@@ -82,7 +82,7 @@ def test_bad_files_are_reported_and_the_others_finish(apply, head):
 
 
 def test_running_out_of_memory_is_one_line(apply, head, monkeypatch):
-    monkeypatch.setattr(steps, "warp_face", lambda *_, **__: np.empty(2**60, np.uint8))
+    monkeypatch.setattr(exaggeration, "warp_face", lambda *_, **__: np.empty(2**60, np.uint8))
     write_photo("a.png", head)
     assert apply("a.png", "-o", "b.png") == (1, "", ["jaxtoon: a.png: not enough memory"])
 

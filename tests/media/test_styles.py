@@ -6,7 +6,7 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper, save
 
 from jaxtoon import InputError, warp_photo
-from jaxtoon.media.styles import load_style, stylize
+from jaxtoon.pictures.styles import load_style, stylize
 
 
 def write_network(shape, gains):

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from jaxtoon.faces import Crop
-from jaxtoon.faces.motion import carried, follow
 from jaxtoon.media.videos import Frame
-from jaxtoon.workflows import steps
-from jaxtoon.workflows.settings import make_settings
-from jaxtoon.workflows.tracks import track_faces
+from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.motion import carried, follow
+from jaxtoon.pictures.settings import make_settings
+from jaxtoon.pictures.tracks import track_faces
 
 
 def tracked(settings, pictures):
@@ -34,7 +34,7 @@ def test_a_moving_face_is_followed_without_lag_and_with_far_less_jitter(place, f
     pictures = (clean + noise).clip(0, 255).astype(np.uint8)
     settings = make_settings(field=field, detector=detector)
     ours = np.array([track.warp.crop[:3] for [track] in tracked(settings, pictures)])
-    each = np.array([steps.locate(settings, picture)[0].crop[:3] for picture in pictures])
+    each = np.array([exaggeration.locate(settings, picture)[0].crop[:3] for picture in pictures])
     assert np.abs(ours[:, :2] - each[:, :2]).mean() < 1.5
     on_face = [crops - np.pad(path, ((0, 0), (0, 1))) for crops in (ours, each)]
     assert (
@@ -44,7 +44,7 @@ def test_a_moving_face_is_followed_without_lag_and_with_far_less_jitter(place, f
 
 def test_fields_are_smoothed_but_follow_a_lasting_change(head, field, yunet, monkeypatch):
     gains = iter([1.0] + [2.0] * 20)
-    monkeypatch.setattr(steps, "predict", lambda *_: [field * np.float32(next(gains))])
+    monkeypatch.setattr(exaggeration, "predict", lambda *_: [field * np.float32(next(gains))])
     tracks = tracked(make_settings(field=field, detector=yunet), [head] * 60)
     sizes = np.array([np.abs(track.warp.field).mean() for [track] in tracks])
     assert np.diff(sizes / sizes[0]).max() < 0.06

@@ -13,8 +13,10 @@ import jaxtoon
 
 ROOT = Path(__file__).parents[2]
 SOURCES = sorted(path for name in ("jaxtoon", "cyclo") for path in (ROOT / name).rglob("*.py"))
-LAYERS = {"errors": 0, "core": 1, "model": 2, "matching": 2, "workflows": 4, "cli": 5}
-LAYERS |= dict.fromkeys(("console", "media", "faces", "io"), 3)
+LAYERS = {"errors": 0, "core": 1, "workflows": 5, "cli": 6, "studio": 6, "__init__": 6}
+LAYERS |= dict.fromkeys(("model", "matching", "heads"), 2)
+LAYERS |= dict.fromkeys(("console", "media", "io"), 3)
+LAYERS |= dict.fromkeys(("faces", "pictures", "capture", "methods", "training", "evaluation"), 4)
 LIBRARIES = {"flax": 2, "optax": 2, "tyro": 3, "cv2": 3, "av": 3, "PIL": 3, "pathlib": 3}
 LIBRARIES |= dict.fromkeys(("orbax", "tensorflow_datasets", "matplotlib", "safetensors"), 3)
 HEAVY = ("tensorflow_datasets", "orbax", "optax", "matplotlib", "torch", "tensorflow")
@@ -40,10 +42,10 @@ def test_imports_point_only_to_lower_layers():
     assert len(SOURCES) > 50
     for path in SOURCES:
         package, part, *_ = path.relative_to(ROOT).with_suffix("").parts
-        layer = 5 if part == "__init__" else LAYERS[part]
+        layer = LAYERS[part]
         for top, *rest in imports(path):
             ours = top in ("jaxtoon", "cyclo")
-            needed = LAYERS.get(rest[0] if rest else "", 5) if ours else LIBRARIES.get(top, 0)
+            needed = LAYERS.get(rest[0] if rest else "", 6) if ours else LIBRARIES.get(top, 0)
             assert needed <= layer, f"{path} imports {top}.{'.'.join(rest)}"
             if ours and top != package:
                 assert package == "cyclo" and rest[0] in ("media", "faces", "errors", "console"), (

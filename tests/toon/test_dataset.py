@@ -10,7 +10,7 @@ from PIL import Image
 from jaxtoon import InputError, load_detector
 from jaxtoon.io import dataset
 from jaxtoon.io.dataset import PAPER_VALIDATION_IDS, Pairs, assign_folds, load_pairs, split_pairs
-from jaxtoon.io.pairs import image_distances, read_pair
+from jaxtoon.training.pairs import image_distances, read_pair
 
 
 def named(names):

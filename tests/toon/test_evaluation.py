@@ -8,8 +8,8 @@ import pytest
 
 from jaxtoon.cli import main
 from jaxtoon.core import quality
+from jaxtoon.evaluation import held_out, scores
 from jaxtoon.io.dataset import Pairs
-from jaxtoon.workflows import evaluation, scores
 
 
 @pytest.fixture
@@ -29,9 +29,9 @@ def test_cross_validation_scores_each_face_by_those_that_never_saw_it(coded_pair
     def steadiness(_, photos, __):
         return {"index": photos[:, 0, 0, 0]}
 
-    monkeypatch.setattr(evaluation, "predict_all", predict)
-    monkeypatch.setattr(evaluation, "stability", steadiness)
-    result = evaluation.cross_validate(coded_pairs, lambda pairs: pairs.names, 3)
+    monkeypatch.setattr(held_out, "predict_all", predict)
+    monkeypatch.setattr(held_out, "stability", steadiness)
+    result = held_out.cross_validate(coded_pairs, lambda pairs: pairs.names, 3)
     np.testing.assert_array_equal(result.fields, coded_pairs.fields / 2)
     assert list(result.stability["index"]) == list(range(6))
     model, mean = result.scores["model"], result.scores["mean_field"]
@@ -102,8 +102,8 @@ def test_a_recipe_is_cross_validated_for_the_steps_asked(pairs_folder, monkeypat
         runs.append((len(pairs.names), recipe.steps))
         return start
 
-    monkeypatch.setattr(evaluation, "learn", learn)
-    monkeypatch.setattr(evaluation, "starting_point", lambda *_: evaluation.load())
+    monkeypatch.setattr(held_out, "learn", learn)
+    monkeypatch.setattr(held_out, "starting_point", lambda *_: held_out.load())
     monkeypatch.chdir(pairs_folder)
     main(["evaluate", "--data", ".", "--folds", "2", "--steps", "7"])
     assert runs == [(3, 7), (1, 7)]

@@ -8,9 +8,9 @@ from PIL import Image
 
 from jaxtoon import read_photo
 from jaxtoon.cli import main
-from jaxtoon.io import plots
 from jaxtoon.model.attention import guided
 from jaxtoon.model.trunk import Relu
+from jaxtoon.pictures import plots
 from jaxtoon.workflows.demo import demo_portrait
 
 RIGHTWARD = np.full((4, 4, 2), (-0.06, 0), np.float32)  # reads from the left

@@ -6,10 +6,10 @@ import numpy as np
 
 from jaxtoon.console import progress
 from jaxtoon.errors import InputError
-from jaxtoon.io.plots import quiver, warped
+from jaxtoon.evaluation.held_out import Evaluation
+from jaxtoon.evaluation.scores import face_agreements
 from jaxtoon.media import page
-from jaxtoon.workflows.evaluation import Evaluation
-from jaxtoon.workflows.scores import face_agreements
+from jaxtoon.pictures.plots import quiver, warped
 
 _HEADER = ("Measure", "Model", "Mean field", "Zero field", "Artist")
 _MEASURES = {

@@ -12,12 +12,12 @@ from jaxtoon.core.warping import warp_image
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, Detector, Face, crop_of, cut
 from jaxtoon.faces.crops import CROP_SIZE, Portrait
-from jaxtoon.faces.pasting import Field, feather, paste
 from jaxtoon.faces.portraits import check_count, find_portraits
 from jaxtoon.media.photos import Pixels, resize
-from jaxtoon.media.styles import stylize
 from jaxtoon.model.predict import Model, predict_field
-from jaxtoon.workflows.settings import Settings
+from jaxtoon.pictures.pasting import Field, feather, paste
+from jaxtoon.pictures.settings import Settings
+from jaxtoon.pictures.styles import stylize
 
 
 def locate(

@@ -17,7 +17,7 @@ from jaxtoon.model.calibration import with_faces, with_style
 from jaxtoon.model.predict import Model
 from jaxtoon.model.recipes import Recipe
 from jaxtoon.model.step import State, new_state, train_step
-from jaxtoon.workflows.starting import is_trained
+from jaxtoon.training.first_weights import is_trained
 
 Losses = dict[str, Array]
 Tree = TypeVar("Tree")

@@ -13,11 +13,11 @@ from jaxtoon.core.fields import check_field
 from jaxtoon.core.folds import SAFE_STRENGTHS
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Detector, Face, load_detector
-from jaxtoon.faces.pasting import Field
 from jaxtoon.io.weights import load
 from jaxtoon.media.photos import Pixels
-from jaxtoon.media.styles import Style, load_style
 from jaxtoon.model.predict import Model
+from jaxtoon.pictures.pasting import Field
+from jaxtoon.pictures.styles import Style, load_style
 
 MAX_STRENGTH = 100
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxtoon.faces import Crop, Face
-from jaxtoon.faces.motion import STILL, carried, follow, is_cut, same_place
-from jaxtoon.faces.pasting import Field
 from jaxtoon.faces.portraits import find_in_frame
 from jaxtoon.media.videos import Frame
-from jaxtoon.workflows import steps
-from jaxtoon.workflows.settings import Settings
+from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.motion import STILL, carried, follow, is_cut, same_place
+from jaxtoon.pictures.pasting import Field
+from jaxtoon.pictures.settings import Settings
 
 # In seconds:
 _KEY_INTERVAL = 0.19
@@ -104,7 +104,7 @@ def _refresh(
 ) -> list[Track]:
     """Aim the held tracks at a key frame's faces. Other faces start afresh, at `presence`."""
     find = partial(find_in_frame, expected=[t.aim.crop for t in held + lost], thorough=thorough)
-    found, tracks = steps.locate(settings, frame.pixels, find), list(held)
+    found, tracks = exaggeration.locate(settings, frame.pixels, find), list(held)
     everyone = [crop for _, crop in found]
     found.sort(key=lambda p: -p.crop.side * (_HELD_BONUS if _at(p.crop, held + lost) else 1))
     for face, crop in found[: settings.most_faces]:
@@ -127,8 +127,10 @@ def _at(crop: Crop, tracks: list[Track]) -> list[int]:
 
 
 def _predict(settings: Settings, frame: Frame, crop: Crop, everyone: list[Crop]) -> Prediction:
-    [field] = steps.predict(settings, [steps.network_input(settings, frame.pixels, crop)])
-    return Prediction(steps.spread(settings, field, crop, everyone), frame.time)
+    [field] = exaggeration.predict(
+        settings, [exaggeration.network_input(settings, frame.pixels, crop)]
+    )
+    return Prediction(exaggeration.spread(settings, field, crop, everyone), frame.time)
 
 
 def _ease(warp: Warp, aim: Warp, elapsed: float) -> Warp:

@@ -11,13 +11,13 @@ from jaxtyping import Float, Int
 
 from jaxtoon.core.quality import mean_field
 from jaxtoon.errors import InputError
+from jaxtoon.evaluation.scores import Fields, Scores, face_agreements, predict_all, score, stability
 from jaxtoon.io.dataset import PAPER_VALIDATION_IDS, Pairs, assign_folds, load_pairs
 from jaxtoon.io.weights import load
 from jaxtoon.model.predict import Model
 from jaxtoon.model.recipes import RECIPES
-from jaxtoon.workflows.scores import Fields, Scores, face_agreements, predict_all, score, stability
-from jaxtoon.workflows.starting import starting_point
-from jaxtoon.workflows.training import learn
+from jaxtoon.training.first_weights import starting_point
+from jaxtoon.training.loop import learn
 
 _SHIPPED_NAMES = {f"{number:05}" for number in set(range(1, 102)) - PAPER_VALIDATION_IDS}
 

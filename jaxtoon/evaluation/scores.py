@@ -16,9 +16,9 @@ from jaxtoon.core.folds import count_folds
 from jaxtoon.core.losses import paper_losses
 from jaxtoon.core.warping import warp_image
 from jaxtoon.io.dataset import Pairs
-from jaxtoon.io.plots import warped
 from jaxtoon.media.photos import Pixels
 from jaxtoon.model.predict import Model, predict_field
+from jaxtoon.pictures.plots import warped
 
 Fields = Float[np.ndarray, "n h w 2"]
 Scores = dict[str, float | None]

@@ -1,0 +1,1 @@
+"""Caricatures of whole pictures: pasting warps back, following faces in video, and styles."""

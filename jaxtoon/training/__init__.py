@@ -1,0 +1,1 @@
+"""Teaching a model from pairs of photos and caricatures."""
