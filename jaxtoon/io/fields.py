@@ -7,7 +7,7 @@ from jax.typing import ArrayLike
 from jaxtyping import Float
 
 from jaxtoon.errors import InputError
-from jaxtoon.media.files import atomic
+from jaxtoon.media.outputs import FIELD, writing
 
 MAX_SIDE = 4096
 
@@ -30,5 +30,5 @@ def read_field(path: Path) -> Float[np.ndarray, "h w 2"]:
 
 def write_field(path: Path, field: ArrayLike) -> None:
     """Write a field as float32 (h, w, 2), atomically."""
-    with atomic(path) as draft, draft.open("wb") as file:
+    with writing(path, FIELD) as draft, draft.open("wb") as file:
         np.save(file, np.asarray(field, np.float32))

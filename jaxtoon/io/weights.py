@@ -13,7 +13,7 @@ import safetensors.numpy
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxtoon.errors import InputError
-from jaxtoon.media.files import atomic
+from jaxtoon.media.outputs import MODEL, writing
 from jaxtoon.model.network import Architecture
 from jaxtoon.model.predict import Model, new_model
 
@@ -29,7 +29,7 @@ def save_model(model: Model, path: str | os.PathLike[str], *, half: bool = False
         for name, value in flatten_dict(model.variables, sep="/").items()
     }
     header = {"version": FORMAT_VERSION, "architecture": dataclasses.asdict(model.architecture)}
-    with atomic(Path(path)) as draft:
+    with writing(Path(path), MODEL) as draft:
         draft.write_bytes(safetensors.numpy.save(tensors, {"jaxtoon": json.dumps(header)}))
 
 

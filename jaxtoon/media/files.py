@@ -9,11 +9,12 @@ from pathlib import Path
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic(path: Path | str) -> Iterator[Path]:
     """Yield a hidden sibling of `path` to write to; it takes `path`'s place only on success.
 
     The sibling keeps the suffix, so writers that choose a format by name still work.
     """
+    path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".draft-{secrets.token_hex(6)}{path.suffix}")
     try:

@@ -14,7 +14,7 @@ import numpy as np
 from jaxtyping import UInt8
 from PIL import Image
 
-from jaxtoon.media.files import atomic
+from jaxtoon.media.outputs import PAGE, write_text
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -95,7 +95,7 @@ def chart(figure: "Figure", caption: str = "") -> Html:
     return _figure(encoded.getvalue(), "image/svg+xml", caption)
 
 
-def write_page(path: Path, title: str, parts: Iterable[Html]) -> None:
+def write_page(path: Path | str, title: str, parts: Iterable[Html]) -> None:
     """Write the page atomically. It loads nothing from outside and runs no script."""
     body = _element("body", [_element("h1", [title]), *parts])
     text = (
@@ -104,9 +104,7 @@ def write_page(path: Path, title: str, parts: Iterable[Html]) -> None:
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         f"<title>{html.escape(title)}</title><style>{_STYLE}</style></head>\n{body.markup}</html>\n"
     )
-    with atomic(path) as draft:
-        # File names may hold bytes that are not valid in any encoding.
-        draft.write_text(text, encoding="utf-8", errors="replace")
+    write_text(path, text, PAGE)
 
 
 def _figure(content: bytes, kind: str, caption: str) -> Html:

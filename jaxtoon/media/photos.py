@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from jaxtoon.errors import InputError
-from jaxtoon.media.files import atomic
+from jaxtoon.media.outputs import PHOTO, writing
 
 Pixels = NDArray[Any]
 """(height, width, channels), uint8 or uint16: grey, grey and alpha, RGB, or RGBA."""
@@ -136,8 +136,14 @@ def orient(pixels: Pixels, orientation: int) -> Pixels:
     return np.atleast_3d(turned)
 
 
-def write_photo(path: Path | str, pixels: Pixels, *, profile: bytes | None = None) -> None:
-    """Write atomically, in the format that the suffix names. Floats are taken as 0 to 1."""
+def write_photo(
+    path: Path | str, pixels: Pixels, *, profile: bytes | None = None, marked: bool = False
+) -> None:
+    """Write atomically, in the format that the suffix names. Floats are taken as 0 to 1.
+
+    Only a writable photo is ever replaced. A `marked` one counts as a command's result, which a
+    later run into its folder may replace.
+    """
     path, pixels = Path(path), as_pixels(pixels)
     kind = output_format(path)
     if profile and profile[16:20] != (b"RGB " if pixels.shape[2] > 2 else b"GRAY"):
@@ -150,7 +156,7 @@ def write_photo(path: Path | str, pixels: Pixels, *, profile: bytes | None = Non
         encoded = encode(pixels, kind, profile)
     except _DECODING_ERRORS as error:
         raise InputError(f"{path}: cannot be written as {kind} ({error})") from None
-    with atomic(path) as draft:
+    with writing(path, PHOTO, marked=marked) as draft:
         draft.write_bytes(encoded)
 
 

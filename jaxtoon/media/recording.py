@@ -17,7 +17,7 @@ from av.video.reformatter import VideoReformatter
 
 from jaxtoon.console import progress
 from jaxtoon.errors import InputError
-from jaxtoon.media.files import atomic
+from jaxtoon.media.outputs import VIDEO, check_typed, writing
 from jaxtoon.media.photos import Pixels
 from jaxtoon.media.videos import FOLDER_RATE, Frame, as_displayed, decode, open_video
 
@@ -78,8 +78,7 @@ def rewrite(
     other decodes and one encodes.
     """
     layout = _layout_of(source, shape)
-    if output.exists() and output.samefile(source):
-        raise InputError(f"{output}: is the input, which is never overwritten")
+    check_typed(output, VIDEO, [source])
     times: deque[tuple[int, int]] = deque()
     sounds: deque[Any] = deque()
     with (
@@ -117,7 +116,7 @@ def record(path: Path, layout: Layout, sounds: Sequence[Any] = ()) -> Iterator[R
     index_first = {"movflags": "+faststart"} if path.suffix.lower() in _QUICKTIME else {}
     try:
         with (
-            atomic(path) as draft,
+            writing(path, VIDEO) as draft,
             av.open(str(draft.absolute()), "w", container_options=index_first) as output,
         ):
             write_frame, finish = _add_video(output, layout, *encoder)

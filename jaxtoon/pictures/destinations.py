@@ -1,12 +1,12 @@
 """Deciding which files are read and where their results go."""
 
-import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from jaxtoon.errors import InputError
+from jaxtoon.media.outputs import PHOTO, VIDEO, check_typed, free_name, is_free
 from jaxtoon.media.photos import FORMATS, is_photo
 from jaxtoon.media.recording import VIDEO_FORMATS
 from jaxtoon.media.videos import VIDEO_SUFFIXES, list_folder
@@ -29,7 +29,8 @@ class Job(NamedTuple):
 def plan(inputs: Sequence[Path], output: Path) -> tuple[list[Job], Claim]:
     """A job for each file, and the way to name further outputs.
 
-    No output is an input or another output: in a folder it gets a number, else it is refused.
+    A name that we choose gets a number where it would replace an input, another output or a file
+    that we did not write.
     """
     if not inputs:
         raise InputError("no input: name a photo, a video or a folder")
@@ -37,6 +38,7 @@ def plan(inputs: Sequence[Path], output: Path) -> tuple[list[Job], Claim]:
     if output.exists() and any(p.exists() and p.samefile(output) for p in (*inputs, *sources)):
         raise InputError(f"{output}: is an input, which is never overwritten")
     if len(inputs) == 1 and not inputs[0].is_dir() and output.suffix and not output.is_dir():
+        check_typed(output, VIDEO if output.suffix.lower() in VIDEO_FORMATS else PHOTO)
         return [Job(sources[0], output, _is_video(sources[0]))], _claims([*sources, output])
     if not output.is_dir() and (output.exists() or output.suffix.lower() in _MEDIA_SUFFIXES):
         raise InputError(f"{output}: must be a folder, to hold a result for each input")
@@ -80,8 +82,11 @@ def _job_in(folder: Path, source: Path) -> Job:
 def _claims(reserved: Sequence[Path]) -> Claim:
     taken = set(map(_identity, reserved))
 
+    def is_unclaimed(path: Path) -> bool:
+        return _identity(path) not in taken and is_free(path)
+
     def claim(wanted: Path, files: Callable[[Path], list[Path]]) -> Path:
-        path = next(p for p in _numbered(wanted) if taken.isdisjoint(map(_identity, files(p))))
+        path = free_name(wanted, lambda name: all(map(is_unclaimed, files(name))))
         taken.update(map(_identity, files(path)))
         return path
 
@@ -91,9 +96,3 @@ def _claims(reserved: Sequence[Path]) -> Claim:
 def _identity(path: Path) -> str:
     """The same for two names of one file, also on a disk that ignores case."""
     return os.path.realpath(path).casefold()
-
-
-def _numbered(path: Path) -> Iterator[Path]:
-    yield path
-    for number in itertools.count(2):
-        yield path.with_stem(f"{path.stem}-{number}")

@@ -34,7 +34,7 @@ def write_plots(stem: Path, face: Pixels, field: ArrayLike) -> list[Path]:
     views = [face, toon, quiver(field), quiver(field, over=toon), flow(field, 0), flow(field, 1)]
     paths = plot_paths(stem)
     for path, view in zip(paths, views, strict=True):
-        write_photo(path, view)
+        write_photo(path, view, marked=True)
     return paths
 
 
@@ -112,7 +112,7 @@ def write_curves(path: Path, records: Sequence[Mapping[str, float | None]]) -> N
                 marker = "." if len(points) < 30 else ""
                 axes.plot(*zip(*points, strict=True), color=colour, label=label, marker=marker)
                 axes.legend(frameon=False)
-    write_photo(path, _pixels(figure))
+    write_photo(path, _pixels(figure), marked=True)
 
 
 def _square() -> tuple[Figure, Axes]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxtoon.media.outputs import free_name
 from jaxtoon.media.photos import Pixels, read_photo, write_photo
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.settings import make_settings
@@ -20,9 +21,9 @@ def demo_portrait() -> Pixels:
     return read_photo(str(metadata.distribution("matplotlib").locate_file(file)))
 
 
-def write_demo(folder: Path) -> list[Path]:
+def write_demo(folder: Path | str) -> list[Path]:
     """Write the portrait beside its caricature, that in both styles, and a loop of it."""
-    paths = [folder / name for name in ("caricature.jpg", "styles.jpg", "loop.gif")]
+    paths = [free_name(Path(folder, name)) for name in ("caricature.jpg", "styles.jpg", "loop.gif")]
     # Only the embedded detector is certain to need no download.
     settings = make_settings(strength=STRENGTH, detector="viola-jones")
     photo = demo_portrait()
@@ -30,6 +31,6 @@ def write_demo(folder: Path) -> list[Path]:
     fields = exaggeration.predict(settings, scene.inputs)
     write_loop(settings, scene, fields, paths[2], scene.chosen[0].crop)
     exaggerate(settings, scene, fields)
-    write_photo(paths[0], np.hstack([photo, scene.pixels]))
-    write_photo(paths[1], np.hstack([cartoon(scene.pixels), sketch(scene.pixels)]))
+    write_photo(paths[0], np.hstack([photo, scene.pixels]), marked=True)
+    write_photo(paths[1], np.hstack([cartoon(scene.pixels), sketch(scene.pixels)]), marked=True)
     return paths

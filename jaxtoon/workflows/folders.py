@@ -122,7 +122,8 @@ def _save(
         exaggerate(settings, scene, fields)
         for path, crop in zip(paths, crops, strict=False):
             pixels = face_alone(scene.pixels, crop) if crop else scene.pixels
-            write_photo(path, exaggeration.finish(settings, pixels), profile=photo.profile)
+            pixels = exaggeration.finish(settings, pixels)
+            write_photo(path, pixels, profile=photo.profile, marked=True)
     for stem, face, field in zip(plot_stems, scene.inputs, fields, strict=False):
         from jaxtoon.pictures.plots import write_plots
 

@@ -157,10 +157,10 @@ def test_an_interrupted_run_leaves_the_old_output_and_the_input_is_safe(head, fi
         raise KeyboardInterrupt
 
     source = film("a.mp4", [head] * 3)
-    Path("b.mp4").write_text("old")
+    old = film("b.mp4", [head]).read_bytes()
     with pytest.raises(KeyboardInterrupt):
         jaxtoon.warp_video(source, "b.mp4", field=field, style=interrupt)
-    assert Path("b.mp4").read_text() == "old"
+    assert Path("b.mp4").read_bytes() == old
     assert not list(Path().glob(".draft*"))
     with pytest.raises(jaxtoon.InputError, match="never overwritten"):
         jaxtoon.warp_video(source, source, field=field)
