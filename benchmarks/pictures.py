@@ -15,7 +15,7 @@ from PIL import Image
 import jaxtoon
 from benchmarks.harness import SHARED, Row, cold_and_warm, process, side_by_side
 from jaxtoon.media.photos import QUALITY
-from jaxtoon.media.recording import Layout, record
+from jaxtoon.media.recording import VideoSpec, record
 from jaxtoon.pictures.settings import make_settings
 from jaxtoon.workflows.demo import demo_portrait
 from jaxtoon.workflows.folders import warp_files
@@ -117,7 +117,7 @@ def write_clip(path: Path, scene, seconds: int) -> Path:
     circle = [(80 * math.cos(a), 40 * math.sin(a)) for a in np.arange(turn) * math.tau / turn]
     small = cv2.resize(scene, (1280, 720), interpolation=cv2.INTER_AREA)
     frames = [with_face(small, (720, 1280), 260, shift) for shift in circle]
-    with record(path, Layout(720, 1280, Fraction(30), Fraction(1, 30))) as recorder:
+    with record(path, VideoSpec(720, 1280, Fraction(30), Fraction(1, 30))) as recorder:
         for time in range(30 * seconds):
             recorder.frame(cv2.add(frames[time % turn], noise[time * 7 % 30 :][:720]), time, 1)
     return path

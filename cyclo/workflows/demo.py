@@ -14,7 +14,7 @@ from cyclo.workflows.pictures import draw_alignment, make_cyclograph
 from cyclo.workflows.recognition import Identity, enroll, identifier
 from jaxtoon.console import progress
 from jaxtoon.media.photos import Pixels
-from jaxtoon.media.recording import Layout, record
+from jaxtoon.media.recording import VideoSpec, record
 
 HEADS, SECRET = ("head-1", "head-2", "head-3", "head-4"), "head-3"
 _FRAMES, _SIZE = 48, 256
@@ -44,6 +44,6 @@ def run_demo(folder: Path) -> Identity:
 
 def save_clip(path: Path, frames: Pixels) -> None:
     height, width = frames.shape[1:3]
-    with record(path, Layout(height, width, Fraction(30), Fraction(1, 30))) as recorder:
+    with record(path, VideoSpec(height, width, Fraction(30), Fraction(1, 30))) as recorder:
         for index, pixels in enumerate(frames):
             recorder.frame(pixels, index, 1)

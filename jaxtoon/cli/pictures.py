@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from tyro.conf import Positional, arg
 
+from jaxtoon.errors import InputError
+
 if TYPE_CHECKING:
     from jaxtoon.workflows.folders import Found, Outcome
 
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class Options:
     inputs: Annotated[Positional[list[Path]], arg(metavar="INPUT...", help_behavior_hint="")]
-    """Photos, videos, or folders of them."""
+    """Photos, videos, or folders of them; - is a video stream, here and as OUT."""
     output: Annotated[Path, arg(aliases=["-o"], metavar="OUT")]
     """A file for one input, else a folder. Name it .gif, .mp4 or .webm to animate a photo."""
     strength: float = 1.0
@@ -24,6 +26,8 @@ class Options:
     """Which faces to exaggerate; N is the N largest."""
     crop: bool = False
     """Write the face alone. Further faces go to OUT-face2 and so on."""
+    size: Annotated[str | None, arg(metavar="SIDE|WxH")] = None
+    """The output's longer side in pixels; or its width and height, with bars where needed."""
     aligned: bool = False
     """The input already is the network's crop: find no faces."""
     style: Annotated[str | None, arg(metavar="NAME|FILE")] = None
@@ -82,13 +86,18 @@ def apply(field: Path, /, options: Annotated[Options, arg(name="")]) -> None:
 
 
 def _run(options: Options, **source: Any) -> None:
+    if options.json and str(options.output) == "-":
+        raise InputError("--json: cannot share standard output with a video stream")
+    from jaxtoon.media.sizes import parse_size
     from jaxtoon.pictures.settings import make_settings
     from jaxtoon.workflows.folders import warp_files
 
     names = ("strength", "faces", "detector", "smallest", "style", "crop", "aligned")
     settings = make_settings(**source, **{name: getattr(options, name) for name in names})
-    outcomes = []
-    for outcome in warp_files(settings, options.inputs, options.output, plots=options.plots):
+    outcomes, size = [], parse_size(options.size)
+    for outcome in warp_files(
+        settings, options.inputs, options.output, plots=options.plots, size=size
+    ):
         outcomes.append(outcome)
         print(_as_line(outcome), file=sys.stderr)
     if options.json:
@@ -103,7 +112,7 @@ def _as_line(outcome: "Outcome") -> str:
     count = len(outcome.faces)
     paths = [found.output for found in outcome.faces if found.output] or [outcome.job.output]
     noun = "face track" if outcome.job.is_video else "face"
-    return f"wrote {', '.join(map(str, paths))} ({count} {noun}{'s' * (count > 1)})"
+    return f"wrote {', '.join(map(str, paths))} ({count} {noun}{'s' * (count != 1)})"
 
 
 def _as_record(outcome: "Outcome") -> dict[str, object]:

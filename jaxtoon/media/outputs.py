@@ -27,7 +27,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxtoon.errors import InputError
+from jaxtoon.errors import FileError
 from jaxtoon.media.files import atomic
 from jaxtoon.media.marks import add_mark, has_mark
 
@@ -69,20 +69,20 @@ def check_typed(path: Path | str, kind: Kind, inputs: Iterable[Path | str] = ())
     if not path.exists():
         _check_folder(path)
     elif any(_is_read(path, Path(source)) for source in inputs):
-        raise InputError(f"{path}: is an input, which is never overwritten")
+        raise FileError(path, "is an input, which is never overwritten")
     elif not path.is_file():
-        raise InputError(f"{path}: is {'a folder' if path.is_dir() else 'no ordinary file'}")
+        raise FileError(path, f"is {'a folder' if path.is_dir() else 'no ordinary file'}")
     elif not _is_writable(path):
-        raise InputError(f"{path}: is read-only, so it is not replaced")
+        raise FileError(path, "is read-only, so it is not replaced")
     elif path.stat().st_size and not kind.holds(path):
-        raise InputError(f"{path}: exists and is not a {kind.name}, so it is not replaced")
+        raise FileError(path, f"exists and is not a {kind.name}, so it is not replaced")
 
 
 def check_untyped(path: Path) -> None:
     """Refuse a name that we chose, if it holds a file that is not ours to replace."""
     if not is_free(path):
         cause = "is read-only" if is_ours(path) else "was not written by jaxtoon"
-        raise InputError(f"{path}: {cause}, so it is not replaced; choose another folder")
+        raise FileError(path, f"{cause}, so it is not replaced; choose another folder")
     _check_folder(path)
 
 
@@ -139,6 +139,6 @@ def _check_folder(path: Path) -> None:
     """Fail before the work, where writing would fail after it."""
     folder = next((parent for parent in path.parents if parent.exists()), Path())
     if not folder.is_dir():
-        raise InputError(f"{path}: cannot be written, since {folder} is not a folder")
+        raise FileError(path, f"cannot be written, since {folder} is not a folder")
     if not os.access(folder, os.W_OK):
-        raise InputError(f"{path}: cannot be written, since the folder {folder} is read-only")
+        raise FileError(path, f"cannot be written, since the folder {folder} is read-only")

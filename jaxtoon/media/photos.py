@@ -16,7 +16,7 @@ import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from jaxtoon.errors import InputError
+from jaxtoon.errors import FileError, InputError
 from jaxtoon.media.outputs import PHOTO, writing
 
 Pixels = NDArray[Any]
@@ -71,7 +71,7 @@ def read_original(path: Path | str) -> Photo:
             if image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False):
                 logging.getLogger(__name__).warning("%s: only its first frame is read", path)
         except _DECODING_ERRORS as error:
-            raise InputError(f"{path}: the photo is truncated or damaged ({error})") from None
+            raise FileError(path, f"the photo is truncated or damaged ({error})") from None
     return photo
 
 
@@ -155,7 +155,7 @@ def write_photo(
     try:
         encoded = encode(pixels, kind, profile)
     except _DECODING_ERRORS as error:
-        raise InputError(f"{path}: cannot be written as {kind} ({error})") from None
+        raise FileError(path, f"cannot be written as {kind} ({error})") from None
     with writing(path, PHOTO, marked=marked) as draft:
         draft.write_bytes(encoded)
 
@@ -163,7 +163,7 @@ def write_photo(
 def output_format(path: Path) -> str:
     """The format that a photo of this name is written in."""
     if path.suffix.lower() not in FORMATS:
-        raise InputError(f"{path}: a photo's name must end in one of {', '.join(FORMATS)}")
+        raise FileError(path, f"a photo's name must end in one of {', '.join(FORMATS)}")
     kind = FORMATS[path.suffix.lower()]
     if kind == "HEIF":
         _enable_heic(path)
@@ -173,7 +173,7 @@ def output_format(path: Path) -> str:
 def _open(file: BinaryIO, path: Path) -> Image.Image:
     head = file.read(32)
     if not head:
-        raise InputError(f"{path}: the file is empty")
+        raise FileError(path, "the file is empty")
     # Pillow would hand some other formats to outside programs.
     formats = sorted(set(FORMATS.values()) - {"HEIF"})
     if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS and b"avif" not in head:
@@ -185,18 +185,18 @@ def _open(file: BinaryIO, path: Path) -> Image.Image:
     except Image.DecompressionBombError:
         raise _too_large(path) from None
     except UnidentifiedImageError as error:
-        raise InputError(f"{path}: not a photo, or a damaged one") from error
+        raise FileError(path, "not a photo, or a damaged one") from error
     except _DECODING_ERRORS as error:
-        raise InputError(f"{path}: the photo is truncated or damaged ({error})") from None
+        raise FileError(path, f"the photo is truncated or damaged ({error})") from None
 
 
 def _too_large(name: object) -> InputError:
-    return InputError(f"{name}: larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+    return FileError(name, f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
 def _enable_heic(path: Path) -> None:
     if importlib.util.find_spec("pillow_heif") is None:
-        raise InputError(f'{path}: HEIC needs an extra: pip install "jaxtoon[heic]"')
+        raise FileError(path, 'HEIC needs an extra: pip install "jaxtoon[heic]"')
     import pillow_heif
 
     pillow_heif.register_heif_opener()

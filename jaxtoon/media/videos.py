@@ -1,41 +1,37 @@
 """Reading clips, one frame at a time."""
 
+import errno
+import io
+import math
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
-import cv2
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import Interpolation, VideoReformatter
 
-from jaxtoon.errors import InputError
-from jaxtoon.media.photos import FORMATS, Pixels, check_size, orient, read_photo
+from jaxtoon.errors import FileError
+from jaxtoon.media.clock import NOMINAL_RATE, frame_rate, may_jump, on_one_clock
+from jaxtoon.media.display import Decoded, Shown, as_displayed
+from jaxtoon.media.photos import FORMATS, Pixels, check_size, read_photo
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif", ".mpg", ".mpeg", ".wmv"}
     | {".3gp", ".mts", ".m2ts", ".ts", ".flv", ".ogv"}
 )
-FOLDER_RATE = 30
+STREAM = Path("-")  # standard input or output
 # FFmpeg also reads playlists, which would have it open files that the user never named.
-_CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,asf,flv,ogg,yuv4mpegpipe,h264,hevc"
+_CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,asf,flv,ogg,nut,yuv4mpegpipe,h264,hevc"
+# By default FFmpeg reads seconds of a stream to learn its frame rate, before it gives a frame.
+_AT_ONCE = {"analyzeduration": "1", "fpsprobesize": "0"}
 _MISSING_SECONDS = 0.5
+_JOIN_PACKETS = 3  # within which a key frame follows the packet that a join makes look broken
+_GIF_END_BYTES = 64
 # PyAV 18, the last for Python 3.11, must be told to bear tags that are not UTF-8.
 _ANY_METADATA: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
-# The signs of a display matrix's a, b, c and d, and the EXIF orientation that does the same.
-_ORIENTATIONS = {
-    (-1, 0, 0, 1): 2,
-    (-1, 0, 0, -1): 3,
-    (1, 0, 0, -1): 4,
-    (0, 1, 1, 0): 5,
-    (0, 1, -1, 0): 6,
-    (0, -1, -1, 0): 7,
-    (0, -1, 1, 0): 8,
-}
 
 
 class Frame(NamedTuple):
@@ -49,129 +45,141 @@ def read_frames(clip: Path | str) -> Iterator[Frame]:
     """Stream a video file, or a folder of photos in natural order at a nominal 30 a second."""
     clip = Path(clip)
     if clip.is_dir():
-        files = [file for file in list_folder(clip) if file.suffix.lower() in FORMATS]
-        if not files:
-            raise InputError(f"{clip}: the folder holds no frames")
+        if not (files := list_frames(clip)):
+            raise FileError(clip, "the folder holds no frames")
         for index, file in enumerate(files):
-            yield Frame(read_photo(file), index / FOLDER_RATE)
+            yield Frame(read_photo(file), index / NOMINAL_RATE)
         return
     with open_video(clip) as video:
-        aspect, converter = video.streams.video[0].sample_aspect_ratio, VideoReformatter()
-        for frame in decode(video, clip):
-            yield as_displayed(frame, aspect, converter)
+        yield from (timed(shown, video) for shown in show(video, clip))
 
 
-def list_folder(folder: Path) -> list[Path]:
+def list_folder(folder: Path | str) -> list[Path]:
     """A folder's entries, hidden ones aside, in natural order: 2 before 10."""
 
     def natural(path: Path) -> tuple[list[Any], str]:
         parts = re.split(r"(\d+)", path.name.lower())
         return [int(part) if index % 2 else part for index, part in enumerate(parts)], path.name
 
-    return sorted((path for path in folder.iterdir() if not path.name.startswith(".")), key=natural)
+    entries = Path(folder).iterdir()
+    return sorted((path for path in entries if not path.name.startswith(".")), key=natural)
+
+
+def list_frames(folder: Path | str) -> list[Path]:
+    """A folder's files that have a photo's name, in natural order."""
+    return [p for p in list_folder(folder) if p.suffix.lower() in FORMATS and not p.is_dir()]
 
 
 @contextmanager
-def open_video(path: Path) -> Iterator[InputContainer]:
-    """Open a local file that has a video stream."""
-    path.open("rb").close()
+def open_video(path: Path | str) -> Iterator[InputContainer]:
+    """Open a local file that has a video stream, or `STREAM`."""
+    path, options = Path(path), {"format_whitelist": _CONTAINERS}
+    if path == STREAM:
+        if sys.stdin.isatty():
+            raise FileError(path, "is a terminal; pipe a video stream into it")
+        source: Any = io.FileIO(sys.stdin.fileno(), closefd=False)  # reads whatever has come
+        options |= _AT_ONCE
+    else:
+        path.open("rb").close()
+        source = str(path.absolute())
     try:
-        options = {"format_whitelist": _CONTAINERS}
-        video = av.open(str(path.absolute()), options=options, **_ANY_METADATA)
+        video = av.open(source, "r", options=options, **_ANY_METADATA)
     except av.FFmpegError:
-        raise InputError(f"{path}: not a photo or video, or a truncated or damaged one") from None
+        raise FileError(path, "not a photo or video, or a truncated or damaged one") from None
     with video:
         if not video.streams.video or video.streams.video[0].codec_context is None:
-            raise InputError(f"{path}: holds no video that can be decoded")
-        if video.format.name == "gif" and not _ends_as_gif(path):
+            raise FileError(path, "holds no video that can be decoded")
+        if video.format.name == "gif" and path != STREAM and not _ends_as_gif(path):
             raise _damaged(path)
         codec = video.streams.video[0].codec_context
         check_size(path, codec.width, codec.height)
         yield video
 
 
-def decode(
-    video: InputContainer, path: Path, on_other: Callable[[Any], None] | None = None
-) -> Iterator[av.VideoFrame]:
-    """The first video stream's frames, with rising times. Other packets go to `on_other`."""
-    stream = video.streams.video[0]
-    tick = stream.time_base or 1
-    step = max(1, round(1 / (stream.guessed_rate or FOLDER_RATE) / tick))
-    last = None
-    for packet in _packets(video, path):
-        if packet.stream is not stream:
-            if on_other:
-                on_other(packet)
-            continue
-        for frame in _checked(packet.decode, path):
-            if video.format.name == "avi":  # it stores no times, only the order of decoding
-                frame.pts = frame.dts
-            if frame.pts is None or (last is not None and frame.pts <= last):
-                frame.pts = 0 if last is None else last + step
-            frame.time_base, last = stream.time_base, frame.pts
-            yield frame
-    if last is None:
-        raise InputError(f"{path}: the video is empty or truncated")
-
-
-def as_displayed(
-    frame: av.VideoFrame,
-    aspect: Fraction | None,
-    converter: VideoReformatter,
+def show(
+    video: InputContainer,
+    path: Path,
+    on_sound: Callable[[Any], None] = lambda packet: None,
     *,
     exact: bool = False,
-) -> Frame:
-    """A frame as a player shows it: upright, its pixels of this `aspect` made square.
+    srgb: bool = False,
+) -> Iterator[Shown]:
+    """The first video stream's frames `as_displayed`, at rising times from 0."""
+    try:
+        yield from as_displayed(_decode(video, path, on_sound), exact=exact, srgb=srgb)
+    except av.FFmpegError as error:
+        if error.errno in (errno.EOPNOTSUPP, errno.ENOSYS):
+            raise FileError(path, "the video's colour space or coding is not supported") from None
+        raise _damaged(path) from None
 
-    The quick conversion to RGB is one level too dark; the `exact` one takes three times as long.
+
+def timed(shown: Shown, video: InputContainer) -> Frame:
+    return Frame(shown.pixels, float(shown.time * (video.streams.video[0].time_base or 1)))
+
+
+def _decode(
+    video: InputContainer, path: Path, on_sound: Callable[[Any], None]
+) -> Iterator[Decoded]:
+    stream: Any = video.streams.video[0]
+    codec, stated_aspect = stream.codec_context, stream.sample_aspect_ratio
+    first_aspect = codec.sample_aspect_ratio
+    step = max(1, round(1 / frame_rate(stream) / stream.time_base))
+    last, joined = None, False
+    for packet in on_one_clock(video, _whole_packets(video, path)):
+        if packet.stream is not stream:
+            on_sound(packet)
+            continue
+        joined |= packet.is_corrupt
+        for frame in packet.decode():
+            if joined and frame.is_corrupt:
+                raise _damaged(path)
+            if video.format.name == "avi":  # it stores no times, only the order of decoding
+                frame.pts = frame.dts
+            if last is None:
+                frame.pts = max(0, frame.pts or 0)
+            elif frame.pts is None or frame.pts <= last:
+                frame.pts = last + step
+            frame.time_base, last = stream.time_base, frame.pts
+            # The container's aspect counts, until the pictures themselves state a new one.
+            changed = codec.sample_aspect_ratio != first_aspect
+            yield Decoded(frame, codec.sample_aspect_ratio if changed else stated_aspect)
+    if last is None:
+        raise FileError(path, "the video is empty or truncated")
+
+
+def _whole_packets(video: InputContainer, path: Path) -> Iterator[Any]:
+    """The packets of picture and sound. A file that has lost some, or ends early, is refused.
+
+    In a TS file a join looks like a loss, except that a key frame follows it.
     """
-    method = Interpolation.BILINEAR
-    if exact:
-        deep = frame.format.components[0].bits > 8
-        method |= Interpolation.ACCURATE_RND | (Interpolation.FULL_CHR_H_INT if deep else 0)
-    rgb = converter.reformat(frame, format="rgb24", interpolation=method, threads=1)
-    pixels: Pixels = rgb.to_ndarray()
-    if aspect and aspect != 1:
-        pixels = cv2.resize(pixels, (round(pixels.shape[1] * aspect), pixels.shape[0]))
-    return Frame(orient(pixels, _orientation(frame)), frame.time)
-
-
-def _orientation(frame: av.VideoFrame) -> int:
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return 1
-    a, b, _, c, d, *_ = np.sign(np.frombuffer(bytes(matrix), np.int32)).tolist()
-    return _ORIENTATIONS.get((a, b, c, d), 1)
+    picture, can_join = video.streams.video[0], may_jump(video)
+    end, patience = 0.0, math.inf
+    for packet in video.demux():
+        if packet.is_corrupt and not can_join:
+            raise _damaged(path)
+        if packet.stream is picture:
+            patience = math.inf if packet.is_keyframe else patience - 1
+            patience = min(patience, _JOIN_PACKETS if packet.is_corrupt else math.inf)
+            if not patience:
+                raise _damaged(path)
+        if packet.pts is not None:
+            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+        # An empty packet ends a stream, unless it has a time: then it repeats a frame.
+        wanted = packet.stream is picture or packet.stream.type == "audio"
+        if wanted and (packet.size or packet.pts is None):
+            yield packet
+    # Formats that can be joined state no duration; FFmpeg only guesses one.
+    stated = 0 if can_join else (video.duration or 0) / av.time_base
+    if patience < math.inf or 0 < end < stated - _MISSING_SECONDS:
+        raise _damaged(path)
 
 
 def _ends_as_gif(path: Path) -> bool:
     """A GIF states no length, so only its closing bytes tell that it is whole."""
     with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 64))
+        file.seek(max(0, path.stat().st_size - _GIF_END_BYTES))
         return b"\0;" in file.read()
 
 
-def _packets(video: InputContainer, path: Path) -> Iterator[Any]:
-    """Every packet; a file that ends well before its stated duration is refused."""
-    end, packets = 0.0, video.demux()
-    while (packet := _checked(lambda: next(packets, None), path)) is not None:
-        if packet.is_corrupt:
-            raise _damaged(path)
-        if packet.pts is not None:
-            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-        # An empty packet ends a stream, unless it has a time: then it repeats a frame.
-        if packet.size or packet.pts is None:
-            yield packet
-    if end and video.duration and end < video.duration / av.time_base - _MISSING_SECONDS:
-        raise _damaged(path)
-
-
-def _checked(read: Callable[[], Any], path: Path) -> Any:
-    try:
-        return read()
-    except av.FFmpegError:
-        raise _damaged(path) from None
-
-
-def _damaged(path: Path) -> InputError:
-    return InputError(f"{path}: the video is truncated or damaged")
+def _damaged(path: Path) -> FileError:
+    return FileError(path, "the video is truncated or damaged")

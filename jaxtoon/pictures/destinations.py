@@ -9,7 +9,7 @@ from jaxtoon.errors import InputError
 from jaxtoon.media.outputs import PHOTO, VIDEO, check_typed, free_name, is_free
 from jaxtoon.media.photos import FORMATS, is_photo
 from jaxtoon.media.recording import VIDEO_FORMATS
-from jaxtoon.media.videos import VIDEO_SUFFIXES, list_folder
+from jaxtoon.media.videos import STREAM, VIDEO_SUFFIXES, list_folder
 
 _MEDIA_SUFFIXES = FORMATS.keys() | VIDEO_SUFFIXES
 # In a folder, a still is not written as GIF, which is for loops, nor as HEIC, which few can open.
@@ -34,6 +34,8 @@ def plan(inputs: Sequence[Path], output: Path) -> tuple[list[Job], Claim]:
     """
     if not inputs:
         raise InputError("no input: name a photo, a video or a folder")
+    if STREAM in (*inputs, output):
+        return [_stream_job(inputs, output)], _claims([])
     sources = [file for path in inputs for file in _files_of(path)]
     if output.exists() and any(p.exists() and p.samefile(output) for p in (*inputs, *sources)):
         raise InputError(f"{output}: is an input, which is never overwritten")
@@ -50,14 +52,29 @@ def alone(path: Path) -> list[Path]:
     return [path]
 
 
+def _stream_job(inputs: Sequence[Path], output: Path) -> Job:
+    source = inputs[0]
+    if len(inputs) > 1 or (source != STREAM and (source.is_dir() or is_photo(source))):
+        raise InputError(f"{STREAM}: a stream goes with one video, and no other input")
+    return Job(source, output, is_video=True)
+
+
 def _files_of(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = [file for file in list_folder(path) if file.is_file()]
-    media = [f for f in files if f.suffix.lower() in _MEDIA_SUFFIXES or not _is_video(f)]
+    media = [f for f in files if f.suffix.lower() in _MEDIA_SUFFIXES or _opens_as_photo(f)]
     if not media:
         raise InputError(f"{path}: the folder holds no photos or videos")
     return media
+
+
+def _opens_as_photo(path: Path) -> bool:
+    """A file without a photo's name may start like one by chance, so it must also open as one."""
+    try:
+        return PHOTO.holds(path) and is_photo(path)
+    except (InputError, OSError):
+        return False
 
 
 def _is_video(path: Path) -> bool:

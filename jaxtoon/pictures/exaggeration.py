@@ -1,9 +1,7 @@
 """The steps from a picture to its caricature, which photos and video share."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -38,17 +36,6 @@ def locate(
 def no_face(settings: Settings) -> InputError:
     frontal = isinstance(settings.detector, Detector) and settings.detector.name == "viola-jones"
     return InputError("no face found" + " (Viola-Jones sees only frontal faces)" * frontal)
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put a file's name before the message of an error about its pixels."""
-    try:
-        yield
-    except InputError as error:
-        if str(error).startswith(f"{path}: "):
-            raise
-        raise InputError(f"{path}: {error}") from None
 
 
 def network_input(settings: Settings, image: Pixels, crop: Crop) -> Pixels:

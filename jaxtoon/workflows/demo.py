@@ -10,7 +10,8 @@ from jaxtoon.media.photos import Pixels, read_photo, write_photo
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.settings import make_settings
 from jaxtoon.pictures.styles import cartoon, sketch
-from jaxtoon.workflows.photos import exaggerate, survey, write_loop
+from jaxtoon.workflows.loops import write_loop
+from jaxtoon.workflows.photos import exaggerate, survey
 
 STRENGTH = 1.5
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from jaxtoon.errors import InputError
+from jaxtoon.errors import InputError, naming
 from jaxtoon.media.photos import Pixels, output_format, read_photo, write_photo
 from jaxtoon.model.attention import Box, attention_map
 from jaxtoon.model.predict import Model
@@ -56,6 +56,6 @@ def _largest_face(settings: Settings, photo: Path, output: Path) -> tuple[Pixels
     output_format(output)
     if output.exists() and output.samefile(photo):
         raise InputError(f"{output}: is the input, which is never overwritten")
-    with exaggeration.naming(photo):
+    with naming(photo):
         face = survey(settings, read_photo(photo)).inputs[0]
     return face, exaggeration.predict(settings, [face])[0]

@@ -10,15 +10,18 @@ from typing import Any, NamedTuple
 import cv2
 
 from jaxtoon.console import describe, progress
-from jaxtoon.errors import InputError
+from jaxtoon.errors import InputError, naming
 from jaxtoon.faces import Face
 from jaxtoon.media.photos import Photo, output_format, read_original, write_photo
 from jaxtoon.media.recording import VIDEO_FORMATS
+from jaxtoon.media.sizes import Size, at_size, square_side
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.destinations import Claim, Job, alone, plan
+from jaxtoon.pictures.framing import face_alone
 from jaxtoon.pictures.pasting import Field
 from jaxtoon.pictures.settings import Settings
-from jaxtoon.workflows.photos import Scene, exaggerate, face_alone, survey, write_loop
+from jaxtoon.workflows.loops import write_loop
+from jaxtoon.workflows.photos import Scene, exaggerate, survey
 from jaxtoon.workflows.videos import write_video
 
 BATCH = 4  # photos in a group, of which two are in memory, and faces in one call of the network
@@ -41,7 +44,12 @@ class Outcome(NamedTuple):
 
 
 def warp_files(
-    settings: Settings, inputs: Sequence[Path], output: Path, *, plots: bool = False
+    settings: Settings,
+    inputs: Sequence[Path],
+    output: Path,
+    *,
+    plots: bool = False,
+    size: Size | None = None,
 ) -> Iterator[Outcome]:
     """Exaggerate photos, videos and folders of them into `output`: a file for one, else a folder.
 
@@ -52,9 +60,11 @@ def warp_files(
     for is_video, run in itertools.groupby(jobs, lambda job: job.is_video):
         alike = list(run)
         if is_video:
-            yield from (_outcome(job, functools.partial(_film, settings, job)) for job in alike)
+            yield from (
+                _outcome(job, functools.partial(_film, settings, job, size)) for job in alike
+            )
         else:
-            done = _warp_photos(settings, alike, batch, claim, plots)
+            done = _warp_photos(settings, alike, batch, claim, plots, size)
             yield from progress(done, "photos", len(alike))
 
 
@@ -69,12 +79,13 @@ def _outcome(job: Job, result: Callable[[], list[Found]]) -> Outcome:
         return Outcome(job, error=f"{job.source}: not enough memory")
 
 
-def _film(settings: Settings, job: Job) -> list[Found]:
-    return [Found(face, time) for face, time in write_video(settings, job.source, job.output)]
+def _film(settings: Settings, job: Job, size: Size | None) -> list[Found]:
+    appearances = write_video(settings, job.source, job.output, size)
+    return [Found(face, time) for face, time in appearances]
 
 
 def _warp_photos(
-    settings: Settings, jobs: list[Job], batch: int, claim: Claim, plots: bool
+    settings: Settings, jobs: list[Job], batch: int, claim: Claim, plots: bool, size: Size | None
 ) -> Iterator[Outcome]:
     """Threads read and write the photos, a group ahead; the faces of a group share batches."""
 
@@ -86,7 +97,7 @@ def _warp_photos(
             own = [next(fields) for _ in scene.inputs]
             paths = _paths(job.output, len(own) if settings.crop else 1, claim)
             stems = _plot_stems(job.output, len(own), claim) if plots else []
-            tasks[job] = pool.submit(_save, settings, photo, scene, own, paths, stems)
+            tasks[job] = pool.submit(_save, settings, photo, scene, own, paths, stems, size)
 
     with ThreadPoolExecutor(BATCH) as pool:
         groups: Iterator[dict[Job, Future[Any]]] = (
@@ -102,7 +113,7 @@ def _open(settings: Settings, job: Job) -> tuple[Photo, Scene]:
     photo = read_original(job.source)
     if not _is_loop(job.output):
         output_format(job.output)
-    with exaggeration.naming(job.source):
+    with naming(job.source):
         return photo, survey(settings, photo.pixels)
 
 
@@ -113,16 +124,18 @@ def _save(
     fields: list[Field],
     paths: list[Path],
     plot_stems: list[Path],
+    size: Size | None,
 ) -> list[Found]:
     crops = [crop if settings.crop else None for _, crop in scene.chosen]
     if _is_loop(paths[0]):
         for path, crop in zip(paths, crops, strict=False):
-            write_loop(settings, scene, fields, path, crop)
+            write_loop(settings, scene, fields, path, crop, size)
     else:
         exaggerate(settings, scene, fields)
+        side = square_side(size) if size else None
         for path, crop in zip(paths, crops, strict=False):
-            pixels = face_alone(scene.pixels, crop) if crop else scene.pixels
-            pixels = exaggeration.finish(settings, pixels)
+            pixels = face_alone(scene.pixels, crop, side) if crop else scene.pixels
+            pixels = at_size(exaggeration.finish(settings, pixels), size)
             write_photo(path, pixels, profile=photo.profile, marked=True)
     for stem, face, field in zip(plot_stems, scene.inputs, fields, strict=False):
         from jaxtoon.pictures.plots import write_plots

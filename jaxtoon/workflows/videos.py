@@ -6,12 +6,15 @@ from pathlib import Path
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxtoon.faces import Crop, cut
+from jaxtoon.errors import naming
+from jaxtoon.faces import Crop
 from jaxtoon.media.photos import Pixels
-from jaxtoon.media.recording import rewrite
-from jaxtoon.media.videos import Frame
+from jaxtoon.media.rewriting import rewrite
+from jaxtoon.media.sizes import Size, at_size, parse_size, square_side
+from jaxtoon.media.videos import STREAM, Frame
 from jaxtoon.model.predict import Model
 from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.framing import face_alone
 from jaxtoon.pictures.settings import AnyDetector, Choice, Settings, make_settings
 from jaxtoon.pictures.styles import Style
 from jaxtoon.pictures.tracks import Appearance, track_faces
@@ -31,6 +34,7 @@ def warp_video(
     detector: AnyDetector | Path | str = "auto",
     smallest: float | None = None,
     style: Style | Path | str | None = None,
+    size: Size | None = None,
 ) -> list[Appearance]:
     """Write `source` to `output` with its faces exaggerated. The options are `warp_photo`'s."""
     settings = make_settings(
@@ -42,26 +46,28 @@ def warp_video(
         smallest=smallest,
         style=style,
     )
-    return write_video(settings, Path(source), Path(output))
+    return write_video(settings, Path(source), Path(output), parse_size(size))
 
 
-def write_video(settings: Settings, source: Path, output: Path) -> list[Appearance]:
+def write_video(
+    settings: Settings, source: Path, output: Path, size: Size | None = None
+) -> list[Appearance]:
     appearances: list[Appearance] = []
 
     def edit(frames: Iterable[Frame]) -> Iterator[Pixels]:
-        with exaggeration.naming(source):
-            for pixels, new in exaggerate_frames(settings, frames):
+        with naming(source):
+            for pixels, new in exaggerate_frames(settings, frames, size):
                 appearances.extend(new)
                 yield pixels
-            if not appearances:
+            if not appearances and STREAM not in (source, output):
                 raise exaggeration.no_face(settings)
 
-    rewrite(source, output, edit, (CROP_SIDE, CROP_SIDE) if settings.crop else None)
+    rewrite(source, output, edit)
     return appearances
 
 
 def exaggerate_frames(
-    settings: Settings, frames: Iterable[Frame]
+    settings: Settings, frames: Iterable[Frame], size: Size | None = None
 ) -> Iterator[tuple[Pixels, list[Appearance]]]:
     """Each frame's caricature, with the faces that are new in it."""
     shown = None
@@ -75,8 +81,7 @@ def exaggerate_frames(
             exaggeration.warp_face(settings, pixels, shown, faded, sharp=shown.side < _LARGE_CROP)
         if settings.crop:
             height, width = pixels.shape[:2]
-            pixels = cut(
-                pixels, shown or Crop(width / 2, height / 2, min(height, width)), CROP_SIDE
-            )
+            middle = Crop(width / 2, height / 2, min(height, width))
+            pixels = face_alone(pixels, shown or middle, square_side(size or CROP_SIDE))
         new = [track.first for track in tracks if track.first.time == frame.time]
-        yield exaggeration.finish(settings, pixels), new
+        yield at_size(exaggeration.finish(settings, pixels), size), new

@@ -8,8 +8,10 @@ import pytest
 
 import jaxtoon
 from jaxtoon import read_photo, write_photo
+from jaxtoon.faces.crops import Crop, crop_to_picture
 from jaxtoon.media.videos import read_frames
 from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.framing import inside
 from jaxtoon.workflows.demo import demo_portrait
 
 
@@ -72,6 +74,8 @@ def test_bad_files_are_reported_and_the_others_finish(apply, head):
     write_photo("in/2.jpg", head)
     write_photo("in/10.jpg", head * 0)
     Path("in/1.jpg").write_text("nothing")
+    Path("in/empty.txt").touch()
+    Path("in/car.txt").write_text("BMW service is due on Monday, and the tyres are worn")
     Path("in/notes.txt").write_text("not a photo, and not said to be one")
     code, out, lines = apply("in", "gone.png", "-o", "out", "--json")
     assert code == 1
@@ -109,6 +113,10 @@ def test_outputs_never_share_a_name_or_replace_an_input(apply, head):
         ("empty -o out", "holds no photos"),
         ("-o out", "no input"),
         ("in/a.png -o b.png --strength nan", "strength"),
+        ("in/a.png -o b.png --size 0", "size"),
+        ("in/a.png -o b.png --size 90x9000", "size"),
+        ("in/a.png -o -", "one video"),
+        ("- -o - --json", "--json"),
         ("in/a.png -o b.png --faces 0", "faces"),
         ("in/a.png -o b.png --smallest 190", "no face"),
         ("in/a.png -o b.png --style oil", "oil"),
@@ -137,11 +145,53 @@ def test_crop_and_plots_are_written_for_each_face(apply, pair):
 
 
 @pytest.mark.parametrize("suffix", [".gif", ".mp4"])
-def test_a_loop_goes_from_photo_to_caricature_and_back(apply, head, suffix):
+def test_a_loop_goes_from_caricature_to_photo_and_back(apply, head, suffix):
     write_photo("a.png", head)
     assert apply("a.png", "-o", "b.png")[0] == apply("a.png", "-o", "b" + suffix)[0] == 0
     frames = [frame.pixels.astype(float) for frame in read_frames("b" + suffix)]
-    ends = [(frames[0], head), (frames[len(frames) // 2], read_photo("b.png")), (frames[-1], head)]
-    assert all(np.abs(frame - expected).mean() < 6 for frame, expected in ends)
-    assert np.abs(frames[0] - frames[len(frames) // 2]).mean() > 15
+    to_photo, to_toon = (
+        [np.abs(frame - end).mean() for frame in frames] for end in (head, read_photo("b.png"))
+    )
+    assert max(to_toon[0], min(to_photo), to_toon[-1]) < 7
+    assert to_photo[0] > 15
     assert suffix != ".gif" or b"NETSCAPE2.0\x03\x01\0\0" in Path("b.gif").read_bytes()
+
+
+def test_an_avatar_is_under_a_megabyte_even_when_grainy(apply, place):
+    grain = np.random.default_rng(0).integers(24, size=(700, 700, 3), dtype=np.uint8)
+    write_photo("a.png", place((700, 700), (350, 350, 3.4, 0)).clip(0, 230) + grain)
+    assert apply("a.png", "-o", "b.gif", "--crop", "--size", 512, "--strength", 2)[0] == 0
+    assert next(read_frames("b.gif")).pixels.shape == (512, 512, 3)
+    assert Path("b.gif").stat().st_size < 1_000_000
+
+
+@pytest.mark.parametrize("output", ["b.png", "b.gif"])
+@pytest.mark.parametrize(
+    ("flags", "shape"),
+    [("100", (100, 96)), ("400", (400, 384)), ("160x90", (90, 160)), ("64 --crop", (64, 64))],
+)
+def test_size_is_the_longer_side_or_both(apply, head, output, flags, shape):
+    write_photo("a.png", np.maximum(head, 40))
+    assert apply("a.png", "-o", output, "--size", *flags.split())[0] == 0
+    pixels = read_photo(output)
+    assert pixels.shape[:2] == shape
+    assert (pixels.max(axis=(0, 2)) > 20).sum() == (86 if "x" in flags else shape[1])
+
+
+@pytest.mark.parametrize("output", ["b.png", "b.gif"])
+def test_the_crop_of_a_tight_selfie_has_no_stripes(apply, head, output):
+    write_photo("a.png", head[35:175, 40:160])
+    assert apply("a.png", "-o", output, "--crop", "--strength", 0)[0] == 0
+    pixels = read_photo(output).astype(float)
+    for turns in range(4):
+        border = np.rot90(pixels, turns)
+        assert np.abs(border[0] - border[8]).mean() > 1.5
+
+
+def test_a_crop_is_moved_inside_the_picture_without_jumps():
+    crops = [inside(Crop(x, 90, 150, 0.4), (200, 300)) for x in np.linspace(150, 0, 301)]
+    assert crops[0]._replace(y=90) == pytest.approx(Crop(150, 90, 150, 0.4))
+    assert np.abs(np.diff(crops, axis=0)).max() <= 0.51
+    for crop in crops:
+        corners = crop_to_picture(crop, 2) @ [[-0.5, -0.5, 1.5, 1.5], [-0.5, 1.5] * 2, [1] * 4]
+        assert corners.min() > -0.51 and (corners.max(axis=1) < (299.51, 199.51)).all()

@@ -16,7 +16,7 @@ from jaxtoon.io.fields import write_field
 from jaxtoon.media import outputs
 from jaxtoon.media.page import write_page
 from jaxtoon.media.photos import FORMATS
-from jaxtoon.media.recording import VIDEO_FORMATS, Layout, record
+from jaxtoon.media.recording import VIDEO_FORMATS, VideoSpec, record
 from jaxtoon.media.videos import read_frames
 
 ROOT = Path(__file__).parents[2]
@@ -39,7 +39,7 @@ def test_a_marked_photo_shows_the_same_pixels(head, suffix):
 @pytest.mark.parametrize("suffix", VIDEO_FORMATS)
 def test_a_marked_video_plays(head, suffix):
     path = Path("a" + suffix)
-    with record(path, Layout(200, 192, Fraction(10), Fraction(1, 10))) as recorder:
+    with record(path, VideoSpec(200, 192, Fraction(10), Fraction(1, 10))) as recorder:
         for time in range(3):
             recorder.frame(head, time, 1)
     assert outputs.is_ours(path) and outputs.VIDEO.holds(path)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import jaxtoon
-from jaxtoon.media.recording import rewrite
+from jaxtoon.media.rewriting import rewrite
 from jaxtoon.media.videos import read_frames
 
 
@@ -140,7 +140,7 @@ def test_a_truncated_video_is_named(apply, suffix):
 
 
 def test_too_large_a_frame_is_refused(apply, head, monkeypatch):
-    monkeypatch.setattr("jaxtoon.media.recording.MAX_FRAME_PIXELS", 1000)
+    monkeypatch.setattr("jaxtoon.media.rewriting.MAX_FRAME_PIXELS", 1000)
     code, _, [line] = apply(film("a.mp4", [head]), "-o", "b.mp4")
     assert (code, Path("b.mp4").exists()) == (1, False)
     assert line.startswith("jaxtoon: a.mp4: larger than the limit")

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from jaxtoon import read_photo
-from jaxtoon.media.recording import Layout, record
+from jaxtoon.media.recording import VideoSpec, record
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -20,7 +20,7 @@ BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 def write_clip(path, frames):
     height, width = frames[0].shape[:2]
-    with record(path, Layout(height, width, Fraction(10), Fraction(1, 10))) as recorder:
+    with record(path, VideoSpec(height, width, Fraction(10), Fraction(1, 10))) as recorder:
         for time, frame in enumerate(frames):
             recorder.frame(frame, time, 1)
 

@@ -10,7 +10,7 @@ import pytest
 import cyclo.cli
 import jaxtoon.cli
 from jaxtoon.media.files import atomic
-from jaxtoon.media.recording import Layout, record
+from jaxtoon.media.recording import VideoSpec, record
 
 ROOT = Path(__file__).parents[2]
 
@@ -37,8 +37,8 @@ def test_a_video_that_cannot_be_written_is_named(tmp_path, monkeypatch):
         raise av.error.PermissionError(errno.EACCES, "Permission denied", name)
 
     monkeypatch.setattr(av, "open", refuse)
-    layout = Layout(16, 16, Fraction(10), Fraction(1, 10))
-    with pytest.raises(PermissionError, match=r"out\.mp4"), record(tmp_path / "out.mp4", layout):
+    spec = VideoSpec(16, 16, Fraction(10), Fraction(1, 10))
+    with pytest.raises(PermissionError, match=r"out\.mp4"), record(tmp_path / "out.mp4", spec):
         pass
 
 

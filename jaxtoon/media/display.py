@@ -1,0 +1,145 @@
+"""Decoded frames as a player shows them: whole, upright, with square pixels and at one size."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fractions import Fraction
+from typing import NamedTuple
+
+import av
+import cv2
+import numpy as np
+from av.filter import Graph
+from av.video.reformatter import Interpolation, VideoReformatter
+
+from jaxtoon.media.photos import Pixels, orient
+from jaxtoon.media.sizes import at_size
+
+# Colour tags, as numbered in ITU-T H.273.
+BT709, UNSPECIFIED, BT601, SRGB_CURVE, LIMITED_RANGE = 1, 2, 6, 13, 1
+_YCGCO = 8
+_HDR_CURVES = (16, 18)  # PQ and HLG
+_WIDE_PRIMARIES = (9, 11, 12)  # BT.2020 and the two P3s
+_PLAIN_MATRICES = (1, 2, 4, 5, 6, 7, 9)  # those that FFmpeg's scaler converts both ways
+
+_DEINTERLACE = ("bwdif", "mode=send_frame")
+_FROM_YCGCO = ("colorspace", "iall=bt709:ispace=ycgco:all=bt709:fast=1")
+_TO_SRGB = ("scale", "out_primaries=bt709:out_transfer=iec61966-2-1:intent=perceptual")
+# The signs of a display matrix's a, b, c and d, and the EXIF orientation that does the same.
+_ORIENTATIONS = {
+    (-1, 0, 0, 1): 2,
+    (-1, 0, 0, -1): 3,
+    (1, 0, 0, -1): 4,
+    (0, 1, 1, 0): 5,
+    (0, 1, -1, 0): 6,
+    (0, -1, -1, 0): 7,
+    (0, -1, 1, 0): 8,
+}
+
+Filters = tuple[tuple[str, str], ...]
+
+
+class Colours(NamedTuple):
+    """FFmpeg's colour tags. The default is for sRGB pixels."""
+
+    colorspace: int = BT709
+    color_range: int = LIMITED_RANGE
+    color_primaries: int = BT709
+    color_trc: int = SRGB_CURVE
+
+
+class Decoded(NamedTuple):
+    """A frame as it is stored, and the width over the height of its pixels."""
+
+    frame: av.VideoFrame
+    aspect: Fraction | None
+
+
+class Shown(NamedTuple):
+    """RGB pixels. Times count in the stream's time base; `colours` are the tags that suit them."""
+
+    pixels: Pixels
+    time: int
+    duration: int
+    colours: Colours
+
+
+def as_displayed(
+    frames: Iterable[Decoded], *, exact: bool = False, srgb: bool = False
+) -> Iterator[Shown]:
+    """Frames of another size than the first get bars. With `srgb`, HDR is tone-mapped.
+
+    The quick conversion to RGB is one level too dark; the `exact` one takes three times as long.
+    """
+    converter, size = VideoReformatter(), None
+    for (stored, aspect), frame in _filtered(frames, srgb):
+        method = Interpolation.BILINEAR
+        if exact:
+            deep = frame.format.components[0].bits > 8
+            method |= Interpolation.ACCURATE_RND | (Interpolation.FULL_CHR_H_INT if deep else 0)
+        rgb = converter.reformat(frame, format="rgb24", interpolation=method, threads=1)
+        pixels: Pixels = rgb.to_ndarray()
+        if aspect and aspect != 1:
+            pixels = cv2.resize(pixels, (round(pixels.shape[1] * aspect), pixels.shape[0]))
+        pixels = orient(pixels, _orientation(stored))
+        size = size or (pixels.shape[1], pixels.shape[0])
+        yield Shown(at_size(pixels, size), stored.pts or 0, stored.duration, _colours(stored))
+
+
+def _filtered(frames: Iterable[Decoded], srgb: bool) -> Iterator[tuple[Decoded, av.VideoFrame]]:
+    """Each frame beside what its filters make of it. A graph serves frames of one kind only."""
+
+    def kind(decoded: Decoded) -> tuple[Filters, int, int, str]:
+        frame = decoded.frame
+        return _filters(frame, srgb), frame.width, frame.height, frame.format.name
+
+    for (filters, *_), alike in itertools.groupby(frames, kind):
+        yield from _through(filters, alike)
+
+
+def _filters(frame: av.VideoFrame, srgb: bool) -> Filters:
+    filters = [_DEINTERLACE] if frame.interlaced_frame else []
+    if frame.colorspace == _YCGCO:
+        filters.append(_FROM_YCGCO)
+    elif srgb and (frame.color_trc in _HDR_CURVES or frame.color_primaries in _WIDE_PRIMARIES):
+        filters += [_TO_SRGB, ("format", "rgb24")]
+    return tuple(filters)
+
+
+def _through(
+    filters: Filters, frames: Iterator[Decoded]
+) -> Iterator[tuple[Decoded, av.VideoFrame]]:
+    if not filters:
+        yield from ((decoded, decoded.frame) for decoded in frames)
+        return
+    first, graph = next(frames), Graph()
+    frame = first.frame
+    source = (
+        f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}"
+        f":time_base={frame.time_base}:colorspace={frame.colorspace}:range={frame.color_range}"
+    )
+    nodes = [graph.add(*node) for node in (("buffer", source), *filters)]
+    graph.link_nodes(*nodes, graph.add("buffersink")).configure()
+    pushed: deque[Decoded] = deque()
+    for decoded in itertools.chain([first], frames, [None]):
+        pushed.extend([decoded] if decoded else [])
+        graph.vpush(decoded.frame if decoded else None)
+        with suppress(av.BlockingIOError, av.EOFError):
+            while filtered := graph.vpull():
+                yield pushed.popleft(), filtered
+
+
+def _colours(frame: av.VideoFrame) -> Colours:
+    if frame.format.is_rgb or frame.format.has_palette:
+        return Colours()
+    matrix = frame.colorspace if frame.colorspace in _PLAIN_MATRICES else BT709
+    return Colours(matrix, frame.color_range, frame.color_primaries, frame.color_trc)
+
+
+def _orientation(frame: av.VideoFrame) -> int:
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return 1
+    a, b, _, c, d, *_ = np.sign(np.frombuffer(bytes(matrix), np.int32)).tolist()
+    return _ORIENTATIONS.get((a, b, c, d), 1)

@@ -1,0 +1,122 @@
+"""Copying a video or a live stream, with new pictures in place of its own."""
+
+import itertools
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, TypeVar
+
+from av.container import InputContainer
+from PIL import Image
+
+from jaxtoon.console import progress
+from jaxtoon.errors import FileError
+from jaxtoon.media.clock import frame_rate
+from jaxtoon.media.display import Shown
+from jaxtoon.media.outputs import VIDEO, check_typed
+from jaxtoon.media.photos import Pixels
+from jaxtoon.media.recording import VideoFormat, VideoSpec, record, video_format
+from jaxtoon.media.videos import STREAM, Frame, open_video, show, timed
+
+Result = TypeVar("Result")
+
+MAX_FRAME_PIXELS = 8192 * 4320  # 8K, the most that H.264 allows
+_IN_FLIGHT = 4  # frames of a file that are decoded ahead, and that wait to be encoded
+_PLAY_ONCE = -1  # as FFmpeg's count of a GIF's repeats
+
+
+def rewrite(
+    source: Path | str, output: Path | str, edit: Callable[[Iterable[Frame]], Iterable[Pixels]]
+) -> None:
+    """Copy a video's sound, times and colour tags, with the picture that `edit` gives each frame.
+
+    `edit` runs in this thread, while another encodes and a third decodes ahead in a file. Either
+    name may be `STREAM`; a frame then leaves as soon as it is edited.
+    """
+    source, output = Path(source), Path(output)
+    _check_output(source, output)
+    with open_video(source) as video, ExitStack() as threads:
+        stream: Any = video.streams.video[0]
+        if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
+            raise FileError(source, "larger than the limit for video, 8192 x 4320 pixels")
+        form = _format_for(video, source, output)
+        sounds: deque[Any] = deque()
+        shown = show(video, source, sounds.append, exact=True, srgb=not form.holds_colour_tags)
+        if source != STREAM:
+            shown = _read_ahead(shown, threads.enter_context(ThreadPoolExecutor(1)))
+        edited = _edited(progress(shown, source.name, stream.frames or None), video, edit)
+        first = next(edited)
+        height, width = first.pixels.shape[:2]
+        spec = VideoSpec(height, width, frame_rate(stream), stream.time_base, first.colours)
+        with (
+            record(output, spec, video.streams.audio, form) as recorder,
+            ThreadPoolExecutor(1) as writer,
+        ):
+
+            def write(frame: Shown | None) -> None:
+                while sounds:
+                    recorder.sound(sounds.popleft())
+                if frame is not None:
+                    recorder.frame(frame.pixels, frame.time, frame.duration)
+
+            writes = (
+                writer.submit(write, frame) for frame in itertools.chain([first], edited, [None])
+            )
+            deque(_results(writes, 1 if output == STREAM else _IN_FLIGHT), maxlen=0)
+
+
+def _check_output(source: Path, output: Path) -> None:
+    if output == STREAM:
+        if sys.stdout.isatty():
+            raise FileError(output, "is a terminal; pipe the video stream into a program or file")
+        return
+    check_typed(output, VIDEO, [source])
+    if source == STREAM and output.exists() and os.path.samestat(os.fstat(0), output.stat()):
+        raise FileError(output, "is an input, which is never overwritten")
+
+
+def _format_for(video: InputContainer, source: Path, output: Path) -> VideoFormat:
+    """The output's format. A GIF of a GIF repeats as often as its source."""
+    form = video_format(output, video.format.name)
+    if form.container == video.format.name == "gif" and source != STREAM:
+        with Image.open(source, formats=["GIF"]) as gif:
+            return form._replace(container_options={"loop": str(gif.info.get("loop", _PLAY_ONCE))})
+    return form
+
+
+def _edited(
+    frames: Iterable[Shown],
+    video: InputContainer,
+    edit: Callable[[Iterable[Frame]], Iterable[Pixels]],
+) -> Iterator[Shown]:
+    unedited: deque[Shown] = deque()
+
+    def given() -> Iterator[Frame]:
+        for shown in frames:
+            unedited.append(shown)
+            yield timed(shown, video)
+
+    return (unedited.popleft()._replace(pixels=pixels) for pixels in edit(given()))
+
+
+def _read_ahead(frames: Iterator[Shown], reader: ThreadPoolExecutor) -> Iterator[Shown]:
+    def read() -> Shown | None:
+        return next(frames, None)
+
+    results = _results((reader.submit(read) for _ in itertools.count()), _IN_FLIGHT)
+    while (frame := next(results)) is not None:
+        yield frame
+
+
+def _results(tasks: Iterable[Future[Result]], ahead: int) -> Iterator[Result]:
+    """Each task's result, asked for only once `ahead` later tasks have been started."""
+    pending: deque[Future[Result]] = deque()
+    for task in tasks:
+        pending.append(task)
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    yield from (task.result() for task in pending)

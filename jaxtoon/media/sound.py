@@ -1,0 +1,88 @@
+"""Carrying a video's sound tracks into another: copied where that is possible, else encoded."""
+
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any
+
+import av
+from av.container import OutputContainer
+
+_RATE = 48_000  # of sound that is encoded
+_LEAST_MP3_RATE = 16_000  # MP4 refuses the lower rates of MPEG 2.5
+_KEPT_TAGS = ("language", "title")
+_ENCODERS = {"opus": "libopus"}
+_OPUS_DELAY = Fraction(7, 1000)  # seconds before 0, which Opus itself tells players to skip
+
+Track = Callable[[Any], None]
+"""Takes a source's packets, ending with the empty one that closes it."""
+
+
+def add_sound(output: OutputContainer, source: Any, codecs: tuple[str, ...]) -> Track:
+    """Add a twin of the stream `source`: a copy if it is in one of `codecs`, else in the first."""
+    name, rate = source.codec_context.codec.canonical_name, source.codec_context.sample_rate
+    # A live stream may start before its sound's rate is known.
+    if name in codecs and rate >= (_LEAST_MP3_RATE if name == "mp3" else 1):
+        twin = output.add_stream_from_template(source)
+        track = _copier(output, twin)
+    else:
+        twin = output.add_stream(_ENCODERS.get(codecs[0], codecs[0]), _RATE, layout="stereo")
+        track = _encoder(output, twin)
+    twin.metadata.update({tag: text for tag, text in source.metadata.items() if tag in _KEPT_TAGS})
+    twin.disposition = source.disposition
+    return track
+
+
+def _copier(output: OutputContainer, twin: Any) -> Track:
+    """Sound from before 0 was cut off, and is left out.
+
+    MP4 keeps the one packet that its decoder needs to start, since it can tell players to skip it.
+    """
+    can_skip = output.format.name in ("mp4", "mov", "ipod")
+    last = None
+
+    def copy(packet: Any) -> None:
+        nonlocal last
+        if not packet.size or packet.pts is None or (last is not None and packet.pts <= last):
+            return
+        lead = 2 * (packet.duration or 0) - 1 if can_skip else _OPUS_DELAY / packet.time_base
+        if packet.pts >= -lead and not (packet.is_discard and packet.pts > 0):
+            packet.stream, last = twin, packet.pts
+            output.mux(packet)
+
+    return copy
+
+
+def _encoder(output: OutputContainer, twin: Any) -> Track:
+    """Each kind of sound gets its own resampler: joined clips may differ in rate or channels."""
+    resamplers: dict[tuple[int, str, str], av.AudioResampler] = {}
+    end = 0  # in samples, of what has been encoded
+
+    def resampled(frame: av.AudioFrame) -> list[av.AudioFrame]:
+        kind = frame.sample_rate, frame.layout.name, frame.format.name
+        if kind not in resamplers:
+            resamplers[kind] = av.AudioResampler(twin.format, twin.layout, _RATE)
+        return resamplers[kind].resample(frame)
+
+    def encode(packet: Any) -> None:
+        nonlocal end
+        for decoded in packet.decode():
+            time = (
+                end if decoded.pts is None else round(decoded.pts * packet.stream.time_base * _RATE)
+            )
+            if time < 0:
+                continue
+            # Containers round their times, so only a gap longer than the frame is a true one.
+            end = (
+                time
+                if time - end > decoded.samples * _RATE / decoded.sample_rate or not end
+                else end
+            )
+            decoded.pts = None
+            for frame in resampled(decoded):
+                frame.pts, frame.time_base = end, Fraction(1, _RATE)
+                end += frame.samples
+                output.mux(twin.encode(frame))
+        if not packet.size:
+            output.mux(twin.encode(None))
+
+    return encode
