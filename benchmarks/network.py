@@ -12,11 +12,11 @@ import torch
 import jaxtoon
 from benchmarks import torch_twin
 from benchmarks.harness import SHARED, Row, side_by_side
-from jaxtoon.core.augment import Pair
+from jaxtoon.core.pairs import Pair
 from jaxtoon.io.dataset import Pairs, load_pairs
 from jaxtoon.io.porting import port_weights
 from jaxtoon.model.recipes import RECIPES
-from jaxtoon.model.step import new_state, train_step
+from jaxtoon.training.loop import recipe_state, recipe_step
 
 PEER = "PyTorch, channels last"
 
@@ -62,8 +62,14 @@ def training(twin: torch_twin.Twin, model: jaxtoon.Model, pairs: Pairs) -> Itera
     tensors = [torch_twin.to_torch(array) for array in floats]
 
     def stepper(start: jaxtoon.Model, config: str):
-        key, state = jax.random.key(0), new_state(start, RECIPES[config])
-        return lambda: jax.block_until_ready(train_step(key, state, batch, RECIPES[config]))
+        state = recipe_state(start, RECIPES[config])
+
+        def step():
+            nonlocal state
+            state, _ = recipe_step(jax.random.key(0), state, batch, RECIPES[config])
+            jax.block_until_ready(state)
+
+        return step
 
     steps = (
         stepper(model, "paper"),

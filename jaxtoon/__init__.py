@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from jaxtoon.io.weights import load as load
     from jaxtoon.media.photos import read_photo as read_photo
     from jaxtoon.media.photos import write_photo as write_photo
+    from jaxtoon.model.network import Model as Model
     from jaxtoon.model.predict import Caricature as Caricature
-    from jaxtoon.model.predict import Model as Model
     from jaxtoon.model.predict import caricature as caricature
     from jaxtoon.model.predict import predict_field as predict_field
     from jaxtoon.workflows.photos import warp_photo as warp_photo
@@ -25,7 +25,7 @@ _HOMES = {
     "Caricature": "model.predict",
     "Face": "faces",
     "InputError": "errors",
-    "Model": "model.predict",
+    "Model": "model.network",
     "caricature": "model.predict",
     "load": "io.weights",
     "load_detector": "faces",

@@ -11,12 +11,13 @@ from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtoon.core.fields import mirror_field, resize_field
 
+FACE_GRID = (32, 32)
 FACE_BOX = (..., slice(6, 28), slice(7, 25), slice(None))
 
 
 def face_box(field: Float[Array, "*batch h w 2"]) -> Float[Array, "*batch 22 18 2"]:
     """The part of the field that lies on the face: rows 6:28 and columns 7:25 of 32."""
-    return resize_field(field, (32, 32))[FACE_BOX]
+    return resize_field(field, FACE_GRID)[FACE_BOX]
 
 
 def cosines(a: Float[Array, "n h w 2"], b: Float[Array, "n i j 2"]) -> Float[Array, " n"]:

@@ -14,9 +14,9 @@ from jaxtoon.errors import InputError
 from jaxtoon.evaluation.scores import Fields, Scores, face_agreements, predict_all, score, stability
 from jaxtoon.io.dataset import PAPER_VALIDATION_IDS, Pairs, assign_folds, load_pairs
 from jaxtoon.io.weights import load
-from jaxtoon.model.predict import Model
+from jaxtoon.model.network import Model
 from jaxtoon.model.recipes import RECIPES
-from jaxtoon.training.first_weights import starting_point
+from jaxtoon.training.first_weights import first_model
 from jaxtoon.training.loop import learn
 
 _SHIPPED_NAMES = {f"{number:05}" for number in set(range(1, 102)) - PAPER_VALIDATION_IDS}
@@ -65,7 +65,7 @@ def evaluate_recipe(
     pairs = load_pairs(data)
     warning = _warn_of(len(_SHIPPED_NAMES.intersection(pairs.names)) if init == "default" else 0)
     result = cross_validate(
-        pairs, lambda part: learn(part, recipe, starting_point(recipe, init)), folds
+        pairs, lambda part: learn(part, recipe, first_model(recipe, init)), folds
     )
     origin = f", from {init}" if init else ""
     method = f"The {config} recipe for {recipe.steps} steps{origin}, on {data}. {result.method}"

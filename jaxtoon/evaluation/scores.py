@@ -14,10 +14,12 @@ from jaxtoon.core import quality
 from jaxtoon.core.fields import grid, mirror_field, resize_field
 from jaxtoon.core.folds import count_folds
 from jaxtoon.core.losses import paper_losses
+from jaxtoon.core.pairs import Pair
 from jaxtoon.core.warping import warp_image
 from jaxtoon.io.dataset import Pairs
 from jaxtoon.media.photos import Pixels
-from jaxtoon.model.predict import Model, predict_field
+from jaxtoon.model.network import Model
+from jaxtoon.model.predict import predict_field
 from jaxtoon.pictures.plots import warped
 
 Fields = Float[np.ndarray, "n h w 2"]
@@ -85,7 +87,7 @@ def _resemblance(fields: Array, artist: Array, folds: Array) -> dict[str, Array]
 @jax.jit
 def _measure(field: Array, photo: Array, caricature: Array, artist: Array) -> dict[str, Array]:
     field = resize_field(field, (artist.shape[0], artist.shape[1]))
-    losses = paper_losses(field, photo / 255, caricature / 255, artist)
+    losses = paper_losses(field, Pair(photo, caricature, artist))
     folds = count_folds(field * np.reshape(_STRENGTHS, (-1, 1, 1, 1)))
     return {
         "folds": folds[_STRENGTHS.index(1)],

@@ -51,13 +51,13 @@ def latest_progress(checkpoints: Any, like: State) -> Progress:
     step = checkpoints.latest.step
     tree = checkpoints.load(step, _tree(like))
     model = type(like.model)(tree["variables"], like.model.architecture)
-    moments = jax.tree.unflatten(jax.tree.structure(like.optimiser), tree["optimiser"])
-    return Progress(step, State(model, moments), _notes(checkpoints)["records"])
+    moments = jax.tree.unflatten(jax.tree.structure(like.optimiser_state), tree["optimiser"])
+    return Progress(step, State(model, moments, like.frozen), _notes(checkpoints)["records"])
 
 
 def _tree(state: State) -> dict[str, Any]:
     """Plain containers, so that the format does not depend on the names of Optax's classes."""
-    return {"variables": state.model.variables, "optimiser": jax.tree.leaves(state.optimiser)}
+    return {"variables": state.model.variables, "optimiser": jax.tree.leaves(state.optimiser_state)}
 
 
 def _notes(checkpoints: Any) -> dict[str, Any]:

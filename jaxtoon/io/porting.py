@@ -12,8 +12,8 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtoon.core.losses import PIXEL_MEAN, PIXEL_SPREAD
 from jaxtoon.errors import InputError
 from jaxtoon.io.tensors import container_of, read_tensors
-from jaxtoon.model.network import Architecture
-from jaxtoon.model.predict import Model, new_model
+from jaxtoon.model.heads import new_model
+from jaxtoon.model.network import Architecture, Model
 
 Variables = dict[str, np.ndarray]  # by path, such as params/stem/entry/conv/kernel
 

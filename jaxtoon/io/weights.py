@@ -14,8 +14,8 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxtoon.errors import InputError
 from jaxtoon.media.outputs import MODEL, writing
-from jaxtoon.model.network import Architecture
-from jaxtoon.model.predict import Model, new_model
+from jaxtoon.model.heads import new_model
+from jaxtoon.model.network import Architecture, Model
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parents[1] / "assets" / "default.safetensors"

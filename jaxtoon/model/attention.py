@@ -10,8 +10,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxtoon.model.network import Network
-from jaxtoon.model.predict import Model
+from jaxtoon.model.heads import network_of
+from jaxtoon.model.network import Model
 from jaxtoon.model.trunk import Relu
 
 Box = tuple[float, float, float, float]  # left, top, right and bottom, as shares of the crop
@@ -35,7 +35,7 @@ def attention_map(
 
     def length(face: Array) -> Array:
         with guided():
-            named: Any = Network(model.architecture).apply(model.variables, face[None])
+            named: Any = network_of(model.architecture).apply(model.variables, face[None])
         field = named["field"][0]
         return jnp.sum(_cover(box, len(field)) * jnp.sqrt(jnp.sum(field**2, axis=-1) + 1e-16))
 
@@ -65,5 +65,8 @@ def _positive_gradient(x: Array) -> tuple[Array, Callable[[Array], Array]]:
 
 def _cover(box: Box, size: int) -> Float[Array, "size size"]:
     """The share of each cell of the field that lies inside the box."""
-    left, top, right, bottom = (jnp.clip(edge * size - jnp.arange(size), 0, 1) for edge in box)
+    left, top, right, bottom = (
+        jnp.clip(jnp.float32(edge) * size - jnp.arange(size, dtype=jnp.float32), 0, 1)
+        for edge in box
+    )
     return jnp.outer(bottom - top, right - left)

@@ -1,19 +1,20 @@
-"""The Perceiver network: SE-ResNet-50 cut after its second stage, and a field head."""
+"""The Perceiver network (section 4.2): SE-ResNet-50 cut after its second stage, and a head."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.typing import DTypeLike
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from jaxtoon.core.losses import PIXEL_MEAN, PIXEL_SPREAD
-from jaxtoon.model.ensemble import Ensemble
+from jaxtoon.errors import InputError
 from jaxtoon.model.trunk import Stage, Stem
 
 STAGES = ("stem", "layer1", "layer2")
+Outputs = dict[str, Array]
 
 
 @dataclass(frozen=True)
@@ -28,53 +29,74 @@ class Architecture:
     members: int = 0  # the size of an ensemble head; 0 is the paper's 1x1 convolution
 
 
-class Network(nn.Module):
-    """Maps RGB faces in [0, 1] to named activations: one for each of `STAGES`, and `field`."""
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Model:
+    """A pytree: Flax's variables, with the architecture as static data.
 
-    architecture: Architecture = Architecture()
+    Only the collection `params` learns. Any other, such as `batch_stats`, gets no gradient.
+    """
+
+    variables: dict[str, Any]
+    architecture: Architecture = field(metadata={"static": True})
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """The weights that learn, by stage: `stem`, `layer1`, `layer2` and `head`."""
+        return dict(self.variables["params"])
+
+    def with_variables(self, **collections: Any) -> "Model":
+        """The model with these collections replaced, as in `with_variables(params=new)`."""
+        return Model(self.variables | collections, self.architecture)
+
+
+def check_stages(frozen: tuple[str, ...]) -> None:
+    if unknown := set(frozen) - set(STAGES):
+        raise InputError(f"frozen: the stages are {', '.join(STAGES)}, not {unknown.pop()}")
+
+
+def only_params_learn(model: Model) -> Model:
+    """The same model, through which gradients reach `params` alone."""
+    held: Model = jax.lax.stop_gradient(model)
+    return held.with_variables(params=model.params)
+
+
+class Network(nn.Module):
+    """Maps RGB faces in [0, 1] to named activations: `faces`, each of `STAGES`, and `field`.
+
+    `head` is a module from those activations and a dropout key to `field` and whatever else.
+    """
+
+    architecture: Architecture
+    head: nn.Module
     dtype: DTypeLike = jnp.float32
 
     def setup(self) -> None:
-        shape = self.architecture
-        self.stem = Stem(shape.stride_on_3x3)
-        self.layer1 = Stage(64, 3, 1, shape.stride_on_3x3)
-        self.layer2 = Stage(128, 4, 2, shape.stride_on_3x3)
-        self.head = Ensemble(shape.members, shape.field_size) if shape.members else nn.Dense(2)
+        imagenet = self.architecture.stride_on_3x3
+        self.stem = Stem(centred_pool=imagenet)
+        self.layer1 = Stage(width=64, blocks=3, stride=1, stride_on_3x3=imagenet)
+        self.layer2 = Stage(width=128, blocks=4, stride=2, stride_on_3x3=imagenet)
 
     def __call__(
         self,
-        faces: Float[Array, "n y x 3"],
+        faces: Float[ArrayLike, "n y x 3"],
         *,
         training: tuple[str, ...] = (),
         key: Array | None = None,
-    ) -> dict[str, Array]:
+    ) -> Outputs:
         """`training` names the stages whose batch norms learn; a `key` turns dropout on."""
         named = self.features(faces, training)
-        if isinstance(self.head, Ensemble):
-            return named | self.head(named, key)
-        offsets = self.head(named["layer2"].astype(jnp.float32))
-        return named | {"field": adaptive_pool(offsets, self.architecture.field_size) / 100}
+        predicted: Outputs = self.head(named, key)
+        return named | predicted
 
     def features(
-        self, faces: Float[Array, "n y x 3"], training: tuple[str, ...] = ()
-    ) -> dict[str, Array]:
+        self, faces: Float[ArrayLike, "n y x 3"], training: tuple[str, ...] = ()
+    ) -> Outputs:
         """The trunk's activations, for faces of any size."""
-        shape = self.architecture
-        x = jax.image.resize(faces, (len(faces), shape.input_size, shape.input_size, 3), "linear")
+        shape, x = self.architecture, jnp.asarray(faces, jnp.float32)
+        named = {"faces": x}
+        x = jax.image.resize(x, (x.shape[0], shape.input_size, shape.input_size, 3), "linear")
         x = ((x - jnp.array(shape.pixel_mean)) / jnp.array(shape.pixel_spread)).astype(self.dtype)
-        named = {}
         for name in STAGES:
             x = named[name] = getattr(self, name)(x, name in training)
         return named
-
-
-def adaptive_pool(x: Float[Array, "n h w c"], size: int) -> Float[Array, "n size size c"]:
-    """PyTorch's adaptive average pool. It is linear, so it can follow the 1x1 convolution."""
-
-    def windows(old: int) -> np.ndarray:
-        edges, cells = np.arange(size + 1)[:, None] * old / size, np.arange(old)
-        inside = (cells >= np.floor(edges[:-1])) & (cells < np.ceil(edges[1:]))
-        return np.asarray(inside / inside.sum(axis=1, keepdims=True), np.float32)
-
-    rows, columns = windows(x.shape[1]), windows(x.shape[2])
-    return jnp.einsum("yh,xw,nhwc->nyxc", rows, columns, x, precision="highest")

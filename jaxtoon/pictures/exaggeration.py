@@ -12,7 +12,8 @@ from jaxtoon.faces import Crop, Detector, Face, crop_of, cut
 from jaxtoon.faces.crops import CROP_SIZE, Portrait
 from jaxtoon.faces.portraits import check_count, find_portraits
 from jaxtoon.media.photos import Pixels, resize
-from jaxtoon.model.predict import Model, predict_field
+from jaxtoon.model.network import Model
+from jaxtoon.model.predict import predict_field
 from jaxtoon.pictures.pasting import Field, feather, paste
 from jaxtoon.pictures.settings import Settings
 from jaxtoon.pictures.styles import stylize

@@ -15,7 +15,7 @@ from jaxtoon.errors import InputError
 from jaxtoon.faces import Detector, Face, load_detector
 from jaxtoon.io.weights import load
 from jaxtoon.media.photos import Pixels
-from jaxtoon.model.predict import Model
+from jaxtoon.model.network import Model
 from jaxtoon.pictures.pasting import Field
 from jaxtoon.pictures.styles import Style, load_style
 

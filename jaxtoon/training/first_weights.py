@@ -12,12 +12,14 @@ from jaxtyping import Array
 
 from jaxtoon.io.porting import starting_model
 from jaxtoon.io.weights import is_model_file, load
-from jaxtoon.model.network import STAGES, Architecture
-from jaxtoon.model.predict import Model, new_model
+from jaxtoon.model.heads import head_of, new_model
+from jaxtoon.model.network import STAGES, Architecture, Model
 from jaxtoon.model.recipes import Recipe
 
+_TRUNK_COLLECTIONS = ("params", "batch_stats")
 
-def starting_point(recipe: Recipe, init: str | None) -> Model:
+
+def first_model(recipe: Recipe, init: str | None) -> Model:
     """A model of the recipe's shape, with the trunk that `init` names and its head if that fits.
 
     `init` is "default" (the shipped model), "imagenet", "random", a model or a run's folder, or a
@@ -34,20 +36,16 @@ def starting_point(recipe: Recipe, init: str | None) -> Model:
     if source is None:
         return new_model(key, architecture)  # type: ignore[no-any-return]
     heads = _new_head(key, architecture)
-    if init is not None and is_trained(source):
+    if init is not None and head_of(source.architecture).is_trained(source):
         if _shapes(heads["params"]) == _shapes(source.variables["params"]["head"]):
             return Model(source.variables, architecture)
         logging.getLogger(__name__).info("%s: its head is of another kind; using its trunk", init)
-    variables = {kind: {s: parts[s] for s in STAGES} for kind, parts in source.variables.items()}
+    variables = {
+        kind: {s: source.variables[kind][s] for s in STAGES} for kind in _TRUNK_COLLECTIONS
+    }
     for kind, head in heads.items():
-        variables[kind]["head"] = head
+        variables.setdefault(kind, {})["head"] = head
     return Model(variables, architecture)
-
-
-def is_trained(model: Model) -> bool:
-    """Whether the head has learnt anything. A ported trunk's and a new ensemble's end in zeros."""
-    head = model.variables["params"]["head"]
-    return bool(np.any(head.get("local", head)["kernel"]))
 
 
 def _source(init: str | None) -> Model:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtoon.errors import InputError, naming
 from jaxtoon.media.photos import Pixels, output_format, read_photo, write_photo
 from jaxtoon.model.attention import Box, attention_map
-from jaxtoon.model.predict import Model
+from jaxtoon.model.network import Model
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.plots import captioned_row, heat_over, warped
 from jaxtoon.pictures.settings import MAX_STRENGTH, Settings

@@ -11,7 +11,7 @@ from jaxtoon.faces import Crop, Face
 from jaxtoon.faces.crops import Portrait
 from jaxtoon.media.photos import Pixels, as_pixels, as_rgb, check_size
 from jaxtoon.media.sizes import Size, at_size, parse_size
-from jaxtoon.model.predict import Model
+from jaxtoon.model.network import Model
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.pasting import Field
 from jaxtoon.pictures.settings import AnyDetector, Choice, Settings, make_settings

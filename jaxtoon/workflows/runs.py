@@ -16,7 +16,8 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxtoon.core import quality
-from jaxtoon.core.augment import Pair
+from jaxtoon.core.losses import weighted_losses
+from jaxtoon.core.pairs import Pair
 from jaxtoon.errors import InputError
 from jaxtoon.evaluation.scores import predict_all
 from jaxtoon.io import checkpoints as stored
@@ -24,12 +25,12 @@ from jaxtoon.io.checkpoints import BEST_BY, Progress, Record
 from jaxtoon.io.dataset import Pairs, load_pairs, split_pairs
 from jaxtoon.io.weights import RUN_MODEL, save_model
 from jaxtoon.media.files import atomic
-from jaxtoon.model.predict import Model
+from jaxtoon.model.heads import head_of
+from jaxtoon.model.network import Model
 from jaxtoon.model.recipes import Recipe
-from jaxtoon.model.step import new_state, weigh_losses
 from jaxtoon.pictures.plots import write_curves
 from jaxtoon.training import loop
-from jaxtoon.training.first_weights import starting_point
+from jaxtoon.training.first_weights import first_model
 
 _RECORD_EVERY = 10
 
@@ -46,19 +47,19 @@ def train(
     """Train on a folder of pairs, or go on from `out`'s latest checkpoint. Gives the metrics."""
     if checkpoint_every < 1:
         raise InputError(f"checkpoint_every: must be above 0, not {checkpoint_every}")
-    start = starting_point(recipe, init)
+    start = first_model(recipe, init)
     everything = load_pairs(data, field_size=recipe.field_size)
     pairs, held_out = split_pairs(everything) if validate else (everything, None)
     settings = _settings(recipe, pairs, init, start)
     with _claimed(out), stored.open_checkpoints(out / "checkpoints", settings) as checkpoints:
         if checkpoints.latest:
-            like = loop.everywhere(new_state(start, recipe))
+            like = loop.everywhere(loop.recipe_state(start, recipe))
             done, state, records = stored.latest_progress(checkpoints, like)
             logging.getLogger(__name__).info("%s: going on from step %d", out, done)
         else:
             done, state, records = 0, loop.first_state(pairs, recipe, start), []
         recent = []
-        for step, state, losses in loop.steps_from(done, state, pairs, recipe):  # noqa: B020
+        for step, state, losses in loop.train_from(done, state, pairs, recipe):  # noqa: B020
             recent.append(losses)
             due = step % checkpoint_every == 0 or step == recipe.steps
             if due or step % _RECORD_EVERY == 0:
@@ -114,13 +115,13 @@ def _validate(model: Model, pairs: Pairs, recipe: Recipe) -> Record:
 
 @partial(jax.jit, static_argnames="recipe")
 def _judge(field: Array, pair: Pair, recipe: Recipe) -> dict[str, Array]:
-    losses = weigh_losses(field, Pair(pair.photo / 255, pair.caricature / 255, pair.field), recipe)
+    losses = weighted_losses(field, pair, weights=recipe.weights)
     return losses | {"agreement": quality.agreement(field[None], pair.field[None])}
 
 
 def _publish(out: Path, model: Model, records: list[Record]) -> None:
     """These go before the checkpoint: a run killed between the two writes them again."""
-    save = partial(save_model, model, half=bool(model.architecture.members))
+    save = partial(save_model, model, half=head_of(model.architecture).half_precision)
     save(out / RUN_MODEL)
     scores = [record[BEST_BY] for record in records if BEST_BY in record]
     if scores and scores[-1] == max(scores):

@@ -12,7 +12,7 @@ from jaxtoon.media.photos import Pixels
 from jaxtoon.media.rewriting import rewrite
 from jaxtoon.media.sizes import Size, at_size, parse_size, square_side
 from jaxtoon.media.videos import STREAM, Frame
-from jaxtoon.model.predict import Model
+from jaxtoon.model.network import Model
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.framing import face_alone
 from jaxtoon.pictures.settings import AnyDetector, Choice, Settings, make_settings

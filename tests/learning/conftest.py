@@ -11,7 +11,7 @@ from jaxtoon.core.warping import warp_image
 from jaxtoon.io.dataset import Pairs
 from jaxtoon.io.weights import save_model
 from jaxtoon.model.recipes import RECIPES
-from jaxtoon.training.first_weights import starting_point
+from jaxtoon.training.first_weights import first_model
 
 
 @pytest.fixture(scope="session")
@@ -47,7 +47,7 @@ def small():
 
 @pytest.fixture(scope="session")
 def small_start(small):
-    return starting_point(small, None)
+    return first_model(small, None)
 
 
 @pytest.fixture(scope="session")

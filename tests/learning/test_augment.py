@@ -5,7 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxtoon.core.augment import Augmentation, Pair, augment, mirror_pair, reframe_pair
+from jaxtoon.core.augmentation import Augmentation, augment, mirror_pair, reframe_pair
+from jaxtoon.core.pairs import Pair
 from jaxtoon.core.warping import warp_image
 
 
@@ -17,7 +18,7 @@ def pair(pairs):
 
 def many(pair, most, count=64):
     keys = jax.random.split(jax.random.key(0), count)
-    return jax.jit(jax.vmap(lambda key: augment(key, pair, most)))(keys)
+    return jax.jit(jax.vmap(lambda key: augment(key, pair, most=most)))(keys)
 
 
 def test_warping_and_flipping_commute(pair):

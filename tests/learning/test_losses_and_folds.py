@@ -2,9 +2,11 @@ import jax
 import numpy as np
 import pytest
 
+from jaxtoon import InputError
 from jaxtoon.core import losses
 from jaxtoon.core.fields import grid, resize_field
 from jaxtoon.core.folds import count_folds, limit_stretch
+from jaxtoon.core.pairs import Pair
 
 rng = np.random.default_rng
 
@@ -24,8 +26,8 @@ def test_the_zero_field_is_smooth_and_has_a_gradient():
 
 def test_the_artists_field_is_the_least_loss(pairs):
     photo, caricature, artist = pairs.photos[0] / 255, pairs.caricatures[0] / 255, pairs.fields[0]
-    right = losses.paper_losses(artist, photo, caricature, artist)
-    idle = losses.paper_losses(0 * artist, photo, caricature, artist)
+    right = losses.paper_losses(artist, Pair(photo, caricature, artist))
+    idle = losses.paper_losses(0 * artist, Pair(photo, caricature, artist))
     assert right.warp == 0 and right.reconstruction < 0.02
     assert idle.warp == pytest.approx(np.abs(artist).mean())
     normalised = np.abs(photo - caricature) / (0.08460502, 0.07533269, 0.07269038)
@@ -33,7 +35,7 @@ def test_the_artists_field_is_the_least_loss(pairs):
 
 
 def test_losses_refuse_to_broadcast():
-    with pytest.raises(AssertionError):
+    with pytest.raises(InputError, match="one shape"):
         losses.warp_loss(np.zeros((3, 4, 4, 2)), np.zeros((4, 4, 2)))
 
 

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import jaxtoon
-from jaxtoon.core.augment import Pair
+from jaxtoon.core.pairs import Pair
+from jaxtoon.model.heads import new_model
 from jaxtoon.model.network import Architecture
-from jaxtoon.model.predict import new_model
 from jaxtoon.model.recipes import RECIPES
-from jaxtoon.model.step import new_state, train_step
+from jaxtoon.training.loop import recipe_state, recipe_step
 
 shaped = jax.ShapeDtypeStruct
 
@@ -27,11 +27,11 @@ def check_lowering(function, *arguments):
 def test_the_network_and_its_step_lower(config):
     recipe, key = RECIPES[config], jax.random.key(0)
     architecture = Architecture(input_size=recipe.input_size, members=recipe.members)
-    state = jax.eval_shape(lambda: new_state(new_model(key, architecture), recipe))
+    state = jax.eval_shape(lambda: recipe_state(new_model(key, architecture), recipe))
     check_lowering(jaxtoon.predict_field, state.model, shaped((16, 256, 256, 3), np.float32))
     images = shaped((16, 256, 256, 3), np.uint8)
     batch = Pair(images, images, shaped((16, 32, 32, 2), np.float32))
-    check_lowering(partial(train_step, recipe=recipe), key, state, batch)
+    check_lowering(partial(recipe_step, recipe=recipe), key, state, batch)
 
 
 def test_the_warp_lowers():

@@ -8,15 +8,16 @@ import pytest
 
 from jaxtoon import InputError, predict_field
 from jaxtoon.core import quality
-from jaxtoon.core.augment import Pair
 from jaxtoon.core.fields import mirror_field, resize_field
+from jaxtoon.core.losses import weighted_losses
+from jaxtoon.core.pairs import Pair
 from jaxtoon.core.warping import warp_image
 from jaxtoon.io.weights import load
-from jaxtoon.model.ensemble import direction_loss
-from jaxtoon.model.recipes import RECIPES, optimiser
-from jaxtoon.model.step import new_state, train_step, weigh_losses
-from jaxtoon.training.first_weights import is_trained, starting_point
-from jaxtoon.training.loop import first_state, learn, steps_from
+from jaxtoon.model.heads import ENSEMBLE, PAPER
+from jaxtoon.model.heads.ensemble import direction_loss
+from jaxtoon.model.recipes import RECIPES
+from jaxtoon.training.first_weights import first_model
+from jaxtoon.training.loop import first_state, learn, recipe_state, recipe_step, train_from
 
 
 def same(a, b):
@@ -37,7 +38,7 @@ def test_the_paper_recipe_has_the_papers_numbers():
 
 
 def test_the_papers_optimiser_is_adam_with_stepped_decay():
-    adam = optimiser(RECIPES["paper"])
+    adam = PAPER.optimiser(RECIPES["paper"].learning_rate, RECIPES["paper"].steps)
     gradients = jnp.ones(1001).at[-1].set(-1)
     _, moves = jax.lax.scan(
         lambda s, g: adam.update(g, s)[::-1], adam.init(jnp.zeros(())), gradients
@@ -49,7 +50,7 @@ def test_the_papers_optimiser_is_adam_with_stepped_decay():
 def test_losses_are_weighted_or_dropped(pairs):
     pair = Pair(pairs.photos[0] / 255, pairs.caricatures[0] / 255, pairs.fields[0])
     recipe = dataclasses.replace(RECIPES["paper"], reconstruction=2, warp=0, smoothness=0.5)
-    losses = weigh_losses(pairs.fields[1], pair, recipe)
+    losses = weighted_losses(pairs.fields[1], pair, weights=recipe.weights)
     assert set(losses) == {"reconstruction", "smoothness", "loss"}
     assert losses["loss"] == pytest.approx(2 * losses["reconstruction"] + losses["smoothness"] / 2)
 
@@ -57,13 +58,13 @@ def test_losses_are_weighted_or_dropped(pairs):
 def test_the_papers_step_learns_in_the_stages_that_are_not_frozen(pairs):
     changes = {"input_size": 32, "field_size": 16, "frozen": ("stem", "layer1"), "bfloat16": True}
     recipe = dataclasses.replace(RECIPES["paper"], learning_rate=2e-3, **changes)
-    start = starting_point(recipe, None)
+    start = first_model(recipe, None)
     batch = Pair(
         *(part[:2, ::8, ::8] for part in pairs[1:3]), resize_field(pairs.fields[:2], (16, 16))
     )
-    state, history = new_state(start, recipe), []
+    state, history = recipe_state(start, recipe), []
     for _ in range(20):
-        state, losses = train_step(jax.random.key(0), state, batch, recipe)
+        state, losses = recipe_step(jax.random.key(0), state, batch, recipe)
         history.append(losses)
     assert history[-1]["warp"] < 0.8 * history[0]["warp"]
     for kind, before in start.variables.items():
@@ -86,26 +87,26 @@ def test_an_ensemble_learns_a_style(pairs, small, small_start):
     fields = np.asarray(pairs.fields + mirror_field(pairs.fields))
     styled = pairs._replace(fields=fields, caricatures=np.uint8(warp_image(pairs.photos, fields)))
     model = learn(styled.take([0, 1, 2, 3]), small, small_start)
-    assert is_trained(model)
+    assert ENSEMBLE.is_trained(model)
     field = predict_field(model, pairs.photos[4] / 255, raw=True)[None]
     assert quality.agreement(field, fields[4:]) > 0.8
     assert 0.6 < quality.magnitude(field, fields[4:]) < 1
 
 
 def test_steps_share_one_compilation_and_leave_the_trunk_alone(pairs, small, small_start):
-    train_step.clear_cache()
+    recipe_step.clear_cache()
     first = first_state(pairs, small, small_start)
-    *_, (step, last, _) = steps_from(0, first, pairs, small)
-    assert step == small.steps and train_step._cache_size() == 1
+    *_, (step, last, _) = train_from(0, first, pairs, small)
+    assert step == small.steps and recipe_step._cache_size() == 1
     for stage in small.frozen:
         assert same(last.model.variables["params"][stage], small_start.variables["params"][stage])
 
 
 def test_init_keeps_a_head_only_when_asked_to():
     shipped = load()
-    assert same(starting_point(RECIPES["default"], "default"), shipped)
-    fresh = starting_point(RECIPES["default"], None)
-    assert not is_trained(fresh)
+    assert same(first_model(RECIPES["default"], "default"), shipped)
+    fresh = first_model(RECIPES["default"], None)
+    assert not ENSEMBLE.is_trained(fresh)
     assert same(fresh.variables["params"]["layer2"], shipped.variables["params"]["layer2"])
 
 

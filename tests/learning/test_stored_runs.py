@@ -9,7 +9,7 @@ import pytest
 
 import jaxtoon
 from jaxtoon.io import checkpoints
-from jaxtoon.model.step import new_state
+from jaxtoon.training.loop import recipe_state
 
 
 def numbered(tree):
@@ -37,6 +37,6 @@ def test_a_version_1_model_opens(run_v1, small_start):
 
 def test_a_version_1_checkpoint_opens(run_v1, small, small_start):
     with checkpoints.open_checkpoints(run_v1 / "checkpoints", {"seed": 0}) as stored:
-        step, state, records = checkpoints.latest_progress(stored, new_state(small_start, small))
+        step, state, records = checkpoints.latest_progress(stored, recipe_state(small_start, small))
     assert (step, records) == (2, [{"step": 2, "loss": 0.5}])
     check_numbered(state)

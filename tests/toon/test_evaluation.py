@@ -103,7 +103,7 @@ def test_a_recipe_is_cross_validated_for_the_steps_asked(pairs_folder, monkeypat
         return start
 
     monkeypatch.setattr(held_out, "learn", learn)
-    monkeypatch.setattr(held_out, "starting_point", lambda *_: held_out.load())
+    monkeypatch.setattr(held_out, "first_model", lambda *_: held_out.load())
     monkeypatch.chdir(pairs_folder)
     main(["evaluate", "--data", ".", "--folds", "2", "--steps", "7"])
     assert runs == [(3, 7), (1, 7)]

@@ -18,7 +18,7 @@ from jaxtoon import InputError, load
 from jaxtoon.cli import main
 from jaxtoon.io.porting import port_weights
 from jaxtoon.io.tensors import read_tensors
-from jaxtoon.model.network import Network
+from jaxtoon.model.heads import network_of
 
 FACE = np.random.default_rng(0).random((32, 32, 3), np.float32)
 VGGFACE2_INPUT = 255 * FACE - (131.0912, 103.8827, 91.4953)
@@ -59,7 +59,7 @@ def plain_trunk(tensors, x, *, imagenet):
 
 
 def assert_trunk(model, wanted):
-    network = Network(dataclasses.replace(model.architecture, input_size=len(FACE)))
+    network = network_of(dataclasses.replace(model.architecture, input_size=len(FACE)))
     named = jax.jit(network.apply)(model.variables, FACE[None])
     np.testing.assert_allclose(named["layer2"][0], wanted, atol=1e-4 * wanted.max())
     assert not np.any(named["field"])

@@ -8,14 +8,21 @@ mean face.
 """
 
 import itertools
+from collections.abc import Iterable
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float
 
-from jaxtoon.core.fields import resize_field
-from jaxtoon.core.quality import FACE_BOX, face_box, mean_field
+from jaxtoon.core.fields import mirror_field, resize_field
+from jaxtoon.core.losses import LossWeights, weighted_losses
+from jaxtoon.core.pairs import Pair
+from jaxtoon.core.quality import FACE_BOX, FACE_GRID, face_box, mean_field
+from jaxtoon.model.network import Architecture, Model, Network, Outputs
 from jaxtoon.model.trunk import Relu
 
 _WIDTH = 32
@@ -24,6 +31,9 @@ _SEEN_GAIN, _LOCAL_GAIN = 0.8, 1.25  # more is more personal, but less steady wh
 _DRIFT_REACH = 0.1  # of the field's side: the deviation of the blur that finds an error's drift
 _DRIFT_DISCOUNT = 0.9
 _GAIN = 0.75  # of the artist's mean offset length; more costs likeness once folds are limited
+_BACKGROUND_WEIGHT = 0.3  # of an error outside the face, in the loss
+_LONGEST_DIRECTION = 3  # offsets beyond this many times the face's typical one are cut to it
+_NO_PAPER_LOSSES = LossWeights(0, 0, 0)
 
 
 class Ensemble(nn.Module):
@@ -33,7 +43,7 @@ class Ensemble(nn.Module):
     size: int
 
     @nn.compact
-    def __call__(self, features: dict[str, Array], key: Array | None) -> dict[str, Array]:
+    def __call__(self, features: Outputs, key: Array | None) -> Outputs:
         def known(name: str, fill: float, *shape: int) -> Array:
             return self.variable("batch_stats", name, jnp.full, shape, fill, jnp.float32).value
 
@@ -60,7 +70,7 @@ class Convolutional(nn.Module):
         entry = self._kernel("entry", channels, _WIDTH)[:, None]
         if key is not None:
             kept = jax.random.bernoulli(key, _KEEP, (self.members, count, channels, 1))
-            entry = entry * kept / _KEEP
+            entry = jnp.where(kept, entry, 0) / _KEEP
         entry = jnp.broadcast_to(entry, (self.members, count, channels, _WIDTH))
         x = jnp.einsum("nhwc,mncd->mnhwd", x, entry)
         for reach in (1, 2):
@@ -94,13 +104,72 @@ class Local(nn.Module):
         return sum(corners[1:], corners[0])
 
 
-def inputs(features: dict[str, Array]) -> tuple[Array, Array]:
+def network(architecture: Architecture, dtype: DTypeLike = jnp.float32) -> Network:
+    return Network(architecture, Ensemble(architecture.members, architecture.field_size), dtype)
+
+
+def predict(model: Model, face: Float[Array, "y x 3"]) -> Float[Array, "h w 2"]:
+    """The mean of the face's field and its mirror image's, at the artist's length."""
+    both = jnp.stack([face, face[:, ::-1]])
+    outputs: Any = network(model.architecture).apply(model.variables, both)
+    plain, mirrored = outputs["field"]
+    length = model.variables["batch_stats"]["head"]["length"]
+    return with_length(plain + mirror_field(mirrored), length)
+
+
+def loss(
+    outputs: Outputs, batch: Pair, weights: LossWeights = _NO_PAPER_LOSSES
+) -> dict[str, Array]:
+    """The direction loss, plus any of the paper's that `weights` asks for."""
+    losses = weighted_losses(outputs["field"], batch, weights=weights)
+    direction = direction_loss(outputs["guesses"], jnp.asarray(batch.field))
+    return losses | {"loss": losses["loss"] + direction}
+
+
+def optimiser(learning_rate: float, steps: int) -> Any:
+    """AdamW with a warm-up and cosine decay. The trunk, if it learns, does so slowly."""
+    import optax  # inference does without it
+
+    def adamw(factor: float, weight_decay: float) -> Any:
+        rate = optax.warmup_cosine_decay_schedule(0, factor * learning_rate, steps // 20, steps)
+        return optax.adamw(rate, weight_decay=weight_decay)
+
+    def groups(params: dict[str, Any]) -> dict[str, Any]:
+        return dict.fromkeys(params, "trunk") | {"head": {name: name for name in params["head"]}}
+
+    parts = {"trunk": adamw(0.01, 0), "convolutional": adamw(1, 1), "local": adamw(7, 1)}
+    return optax.partition(parts, groups)
+
+
+def is_trained(model: Model) -> bool:
+    """A new local member is all zeros."""
+    return bool(np.any(model.params["head"]["local"]["kernel"]))
+
+
+def calibrate(model: Model, faces: Iterable[Array], artist: Float[Array, "n h w 2"]) -> Model:
+    """The model with the artist's mean direction and length, and a new head centred on `faces`."""
+    measured = style_statistics(artist)
+    if not is_trained(model):
+        fine, coarse = zip(*(_inputs_of(model, batch) for batch in faces), strict=True)
+        measured |= feature_statistics(jnp.concatenate(fine), jnp.concatenate(coarse))
+    known = model.variables["batch_stats"]
+    return model.with_variables(batch_stats=known | {"head": known["head"] | measured})
+
+
+@jax.jit
+def _inputs_of(model: Model, faces: Array) -> tuple[Array, Array]:
+    features: Any = network(model.architecture).apply(model.variables, faces, method="features")
+    return inputs(features)
+
+
+def inputs(features: Outputs) -> tuple[Array, Array]:
     """Both stages' activations, on the second stage's grid."""
     first, second = (features[name].astype(jnp.float32) for name in ("layer1", "layer2"))
     count, height, width, _ = second.shape
     return first.reshape(count, height, 2, width, 2, -1).mean(axis=(2, 4)), second
 
 
+@jax.jit
 def feature_statistics(fine: Array, coarse: Array) -> dict[str, Array]:
     """What the head must know of the trunk's `inputs` for typical faces."""
 
@@ -134,7 +203,7 @@ def direction_loss(guesses: Float[Array, "m n h w 2"], artist: Float[Array, "n h
     Drift of whole regions counts little. It is much of an artist's field, but a photo says far
     less about it than about the reshaping of each feature, so members would only memorise it.
     """
-    weights = jnp.full((32, 32, 2), 0.3).at[FACE_BOX].set(1)
+    weights = jnp.full((*FACE_GRID, 2), _BACKGROUND_WEIGHT).at[FACE_BOX].set(1)
     weights = resize_field(weights, (artist.shape[1], artist.shape[2]))
     error = guesses - _direction(artist)
     return jnp.mean(weights * (error - _DRIFT_DISCOUNT * _drift(error)) ** 2)
@@ -150,7 +219,7 @@ def _drift(field: Float[Array, "*batch h w 2"]) -> Float[Array, "*batch h w 2"]:
 
 def _direction(field: Array) -> Array:
     power = jnp.mean(face_box(field) ** 2, axis=(-3, -2, -1), keepdims=True)
-    return jnp.clip(field * jax.lax.rsqrt(power + 1e-12), -3, 3)
+    return jnp.clip(field * jax.lax.rsqrt(power + 1e-12), -_LONGEST_DIRECTION, _LONGEST_DIRECTION)
 
 
 def _length(field: Array) -> Array:

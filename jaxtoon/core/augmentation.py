@@ -1,5 +1,6 @@
 """Random changes to a training pair, after which its field still turns photo into caricature."""
 
+from functools import partial
 from typing import NamedTuple
 
 import dm_pix
@@ -8,13 +9,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxtoon.core.fields import grid, mirror_field
+from jaxtoon.core.pairs import Pair, float_pair
 from jaxtoon.core.warping import warp_image
-
-
-class Pair(NamedTuple):
-    photo: Float[Array, "*batch y x 3"]
-    caricature: Float[Array, "*batch y x 3"]
-    field: Float[Array, "*batch h w 2"]
 
 
 class Augmentation(NamedTuple):
@@ -29,13 +25,28 @@ class Augmentation(NamedTuple):
     shift: float = 0  # the image spans 2
 
 
-def augment(key: Array, pair: Pair, most: Augmentation) -> Pair:
-    """One pair, with images in [0, 1], mirrored, moved and recoloured at random."""
+PAPER_AUGMENTATION = Augmentation(brightness=0.1, contrast=0.1, saturation=0.1, hue=0.05)
+
+
+def augment(key: Array, pair: Pair, *, most: Augmentation = PAPER_AUGMENTATION) -> Pair:
+    """A pair, or each of a batch in its own way, mirrored, moved and recoloured at random.
+
+    Images are uint8 or floats in [0, 1], and come back as floats in [0, 1].
+    """
+    pair = float_pair(pair)
+    batch = jnp.shape(pair.photo)[:-3]
+    each = partial(_augment_one, most=most)
+    for _ in batch:
+        each = jax.vmap(each)  # type: ignore[assignment]
+    return each(jax.random.split(key, batch) if batch else key, pair)
+
+
+def _augment_one(key: Array, pair: Pair, most: Augmentation) -> Pair:
     flip_key, frame_key, colour_key = jax.random.split(key, 3)
     flipped = jax.random.bernoulli(flip_key)
     pair = jax.tree.map(lambda a, b: jnp.where(flipped, a, b), mirror_pair(pair), pair)
     if most.turn or most.zoom or most.shift:
-        limits = jnp.array([most.turn, most.zoom, most.shift, most.shift])
+        limits = jnp.array([most.turn, most.zoom, most.shift, most.shift], jnp.float32)
         turn, zoom, x, y = limits * jax.random.uniform(frame_key, (4,), minval=-1)
         pair = reframe_pair(pair, turn, 1 + zoom, jnp.stack([x, y]))
     return _jitter(colour_key, pair, most)
@@ -56,7 +67,7 @@ def reframe_pair(pair: Pair, turn: Array, scale: Array, shift: Float[Array, " 2"
 
 def _jitter(key: Array, pair: Pair, most: Augmentation) -> Pair:
     """PyTorch's colour jitter, in a fixed order, and the same for both images."""
-    limits = jnp.array([most.brightness, most.contrast, most.saturation, most.hue])
+    limits = jnp.array([most.brightness, most.contrast, most.saturation, most.hue], jnp.float32)
     brightness, contrast, saturation, hue = limits * jax.random.uniform(key, (4,), minval=-1)
     level = jnp.mean(_grey(_away(pair.photo, 0, brightness)))
 
