@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import cyclo
-from benchmarks.habits import HABITS
+from benchmarks.turning import HABITS
 from benchmarks.harness import SHARED
 from cyclo.core.metrics import Strangers, precision_recall, stranger_threshold
 from cyclo.workflows.evaluation import evaluate

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 import cyclo
-from benchmarks.habits import many_frames
+from benchmarks.turning import many_frames
 from benchmarks.harness import SHARED, Row, cold_and_warm, process, side_by_side
 from cyclo.workflows.demo import save_clip
 from jaxtoon.media.videos import list_folder, read_frames

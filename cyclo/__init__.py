@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from cyclo.matching.pairs import Alignment, align, distance, soft_distance
     from cyclo.matching.scoring import distances
     from cyclo.matching.searching import Hits, search
-    from cyclo.workflows.methods import Options
-    from cyclo.workflows.pictures import draw_alignment, make_cyclograph
-    from cyclo.workflows.recognition import Identity, Match, enroll, identifier
+    from cyclo.methods.method import Options
+    from cyclo.workflows.pictures import cyclograph, draw_alignment, make_cyclograph
+    from cyclo.workflows.recognition import Finding, Identity, Match, enroll, explain, identifier
 
 # Names load on first use, so that `cyclo --help` does not wait for JAX.
 _HOMES = {
@@ -18,22 +18,25 @@ _HOMES = {
     "matching.pairs": ["Alignment", "align", "distance", "soft_distance"],
     "matching.scoring": ["distances"],
     "matching.searching": ["Hits", "search"],
-    "workflows.methods": ["Options"],
-    "workflows.pictures": ["draw_alignment", "make_cyclograph"],
-    "workflows.recognition": ["Identity", "Match", "enroll", "identifier"],
+    "methods.method": ["Options"],
+    "workflows.pictures": ["cyclograph", "draw_alignment", "make_cyclograph"],
+    "workflows.recognition": ["Finding", "Identity", "Match", "enroll", "explain", "identifier"],
 }
 __all__ = [
     "Alignment",
+    "Finding",
     "Gallery",
     "Hits",
     "Identity",
     "Match",
     "Options",
     "align",
+    "cyclograph",
     "distance",
     "distances",
     "draw_alignment",
     "enroll",
+    "explain",
     "identifier",
     "make_cyclograph",
     "make_gallery",

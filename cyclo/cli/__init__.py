@@ -1,4 +1,4 @@
-"""Layer 5: the `cyclo` command. Each subcommand parses, calls one workflow and prints."""
+"""Layer 6: the `cyclo` command. Each subcommand parses, calls one workflow and prints."""
 
 from collections.abc import Callable, Sequence
 

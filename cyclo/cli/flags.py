@@ -7,18 +7,18 @@ from tyro.conf import arg
 
 Config = Annotated[
     Literal["default", "paper", "normalised", "paced", "view"] | None,
-    arg(help="The method. All but the default are from the paper. A gallery keeps its own."),
+    arg(help="The method. paper, normalised and view are the paper's. A gallery keeps its own."),
 ]
 Detector = Annotated[
     str | None,
     arg(metavar="NAME|FILE", help="auto, yunet, viola-jones, a YuNet file, or none for objects."),
 ]
 Features = Annotated[
-    Literal["gradients", "colour", "wavelet"] | None,
-    arg(help="What describes a strip: gradients by default, colour in the paper."),
+    Literal["network", "gradients", "colour", "wavelet"] | None,
+    arg(help="What describes a strip: the network by default, colour in the paper."),
 ]
 Norm = Annotated[
-    float | None, arg(help="The norm between two strips: 2 for gradients by default, else 1.")
+    float | None, arg(help="The norm between two strips: 2 for learnt features, else 1.")
 ]
 Model = Annotated[Path | None, arg(help="A head model from `cyclo train`, for the shipped one.")]
 Band = Annotated[int | None, arg(help="Strips that the paper's path may stray from even pace.")]

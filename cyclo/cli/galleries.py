@@ -1,12 +1,17 @@
 """The subcommands that work on a gallery."""
 
 import logging
+import sys
+import unicodedata
 from json import dumps
 from typing import Any
 
 from cyclo.cli import flags
 from jaxtoon.console import describe
 from jaxtoon.errors import InputError
+
+_CONTROLS = ("Cc", "Cs", "Zl", "Zp")
+_REORDERING = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
 
 
 def enroll(
@@ -28,15 +33,15 @@ def enroll(
         name: Who the clips show.
         clips: Videos, or folders of frames, of the head turning.
     """
+    from cyclo.methods.method import Options
     from cyclo.workflows import recognition
-    from cyclo.workflows.methods import Options
 
     if not clips:
         raise InputError(f"no clips to enrol as {name!r}: give GALLERY NAME CLIP...")
     options = Options(config, detector, features, model=model)
     new = recognition.enroll(gallery, name, clips, options=options)
     again = f"; {len(clips) - new} already there" if new < len(clips) else ""
-    print(f"{name}: {_count(new)} enrolled{again}")
+    _say(f"{name}: {_count(new)} enrolled{again}")
 
 
 def identify(
@@ -63,8 +68,8 @@ def identify(
         top: How many of the nearest people to list.
         threshold: The distance from which nobody is named; lower is stricter.
     """
+    from cyclo.methods.method import Options
     from cyclo.workflows import recognition
-    from cyclo.workflows.methods import Options
 
     if not clips:
         raise InputError(f"{gallery}: no clips to identify")
@@ -84,8 +89,8 @@ def identify(
                 {"clip": str(clip), "name": name, "matches": [m._asdict() for m in matches]}
             )
             if not json:
-                print(f"{clip}: {'unknown' if name is None else name}")
-                print(*(f"  {match.distance:.3f}  {match.name}" for match in matches), sep="\n")
+                _say(f"{clip}: {'unknown' if name is None else name}")
+                _say(*(f"  {match.distance:.3f}  {match.name}" for match in matches))
     if json:
         print(dumps(answers))
     if any("error" in answer for answer in answers):
@@ -93,7 +98,7 @@ def identify(
 
 
 def list_people(gallery: flags.Gallery, /, json: flags.Json = False) -> None:
-    """List who is enrolled.
+    """List who is enrolled, and by which method.
 
     Example: cyclo list people.db
 
@@ -102,12 +107,14 @@ def list_people(gallery: flags.Gallery, /, json: flags.Json = False) -> None:
     """
     from cyclo.io import store
 
-    people = store.people(gallery)
+    people, settings = store.people(gallery), store.read_settings(gallery)
+    method = "method: " + ", ".join(f"{key} {value}" for key, value in settings.items())
+    print(_printable(method), file=sys.stderr if json else sys.stdout)
     if json:
         print(dumps([{"name": name, "clips": clips} for name, clips in people.items()]))
         return
     for name, clips in people.items():
-        print(f"{name}: {_count(clips)}")
+        _say(f"{name}: {_count(clips)}")
 
 
 def remove(gallery: flags.Gallery, name: flags.Name, /) -> None:
@@ -123,7 +130,21 @@ def remove(gallery: flags.Gallery, name: flags.Name, /) -> None:
 
     if not (erased := store.remove(gallery, name)):
         raise InputError(f"{gallery}: nobody is enrolled as {name!r}")
-    print(f"{name}: {_count(erased)} erased")
+    _say(f"{name}: {_count(erased)} erased")
+
+
+def _say(*lines: str) -> None:
+    print(*map(_printable, lines), sep="\n")
+
+
+def _printable(text: str) -> str:
+    """Characters that would move the cursor or command the terminal are shown as escapes."""
+    return "".join(
+        ascii(c)[1:-1]
+        if unicodedata.category(c) in _CONTROLS or unicodedata.bidirectional(c) in _REORDERING
+        else c
+        for c in text
+    )
 
 
 def _count(clips: int) -> str:

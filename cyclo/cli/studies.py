@@ -40,7 +40,7 @@ def make(
         clip: A video, or a folder of frames.
         slices: A folder for the x-t and y-t slices of the paper's volume.
     """
-    from cyclo.workflows.methods import Options
+    from cyclo.methods.method import Options
     from cyclo.workflows.pictures import make_cyclograph
 
     make_cyclograph(clip, out, slices=slices, options=Options(config, detector))
@@ -66,7 +66,7 @@ def align(
         first: A video, or a folder of frames.
         second: Another.
     """
-    from cyclo.workflows.methods import Options
+    from cyclo.methods.method import Options
     from cyclo.workflows.pictures import draw_alignment
 
     options = Options(config, detector, features, norm, band)
@@ -82,7 +82,9 @@ class Study:
         probes: A pattern for the clips that are identified against that gallery.
     """
 
-    out: flags.Out = Path("cyclo-report.html")
+    out: Annotated[
+        Path | None, arg(aliases=["-o", "--output"], help="The page; else cyclo-report.html.")
+    ] = None
     enrolled: str | None = None
     probes: str = "*"
     config: flags.Config = None
@@ -113,36 +115,38 @@ def evaluate_data(data: flags.Folder, study: Annotated[Study, arg(name="")]) -> 
     Args:
         data: A folder laid out as PERSON/CLIP.
     """
-    from cyclo.workflows import evaluation, report
-    from cyclo.workflows.methods import Options
+    from cyclo.evaluation.report import table_of
+    from cyclo.methods.method import Options
+    from cyclo.workflows.evaluation import report_on
 
     options = Options(*(getattr(study, name) for name in Options._fields))
-    found = evaluation.evaluate(data, enrolled=study.enrolled, probes=study.probes, options=options)
-    report.write_report(study.out, found)
-    print(f"wrote {study.out}", file=sys.stderr)
-    summary = evaluation.summarise(found)
-    print(dumps(summary) if study.json else _columns(report.table_of(summary)))
+    page, summary = report_on(
+        data, study.out, enrolled=study.enrolled, probes=study.probes, options=options
+    )
+    print(f"wrote {page}", file=sys.stderr)
+    print(dumps(summary) if study.json else _columns(table_of(summary)))
 
 
 def train(
     people: Annotated[list[Path], arg(metavar="DIR...", help_behavior_hint="")],
     /,
-    portraits: flags.Folder,
+    portraits: Annotated[list[Path], arg(metavar="DIR|ZIP...")],
     out: flags.Out,
-    steps: int = 6000,
+    steps: int = 2700,
 ) -> None:
-    """Make a head model.
+    """Make a head model. A run that is stopped goes on when the command is given again.
 
-    Example: cyclo train pointing04/* --portraits photos -o heads.safetensors
+    Example: cyclo train london/* --portraits photos -o heads.safetensors
 
     Args:
-        people: A folder for each person, of profile-to-profile sweeps named as in series1_tilt+15.
-        portraits: A folder of photos, each of one face.
-        steps: Of training.
+        people: A folder for each person, of clips that go evenly from one profile to the other.
+        portraits: Folders or zip files of photos, each of one face.
+        steps: Of training, for each network.
     """
     from cyclo.workflows.training import train_heads
 
     train_heads(people, portraits, out, steps=steps)
+    print(f"wrote {out}", file=sys.stderr)
 
 
 def _columns(rows: list[list[str]]) -> str:

@@ -9,9 +9,10 @@ from jaxtyping import Float, Shaped
 
 from cyclo.core.volumes import Views, middle_slice
 
-LEVELS = 16  # the spread of a stored gradient strip, about the middle of a byte
+CELL = 4  # pixels
+_SHADING = 4.0  # pixels; what changes more slowly is taken for the light
 _LUMA = (0.299, 0.587, 0.114)
-_ORIENTATIONS = 8
+ORIENTATIONS = 8
 _WAVELET_LEVELS = 3
 
 
@@ -32,23 +33,49 @@ def wavelet_strips(volume: Shaped[Array, "t h w c"]) -> Float[Array, "t features
 
 def gradient_strips(volume: Shaped[Array, "t h w 3"]) -> Float[Array, "t features"]:
     """Histograms of gradient direction on a 16 x 16 grid over each view."""
-    return orientation_histograms(volume, cells=16).reshape(len(volume), -1)
+    return orientation_histograms(luma(volume), cells=16).reshape(len(volume), -1)
+
+
+def face_maps(faces: Float[Array, "n side side"]) -> Float[Array, "n cells cells 12"]:
+    """A network's input: for each cell, its edges' directions and its quarters' local contrast."""
+    cells = faces.shape[1] // CELL
+    level = faces / (faces.mean(axis=(1, 2), keepdims=True) + 1)
+    detail = level - blurred(level, _SHADING)
+    detail /= jnp.sqrt(blurred(detail**2, 2 * _SHADING) + 1e-3)
+    quarters = detail.reshape(-1, cells, 2, CELL // 2, cells, 2, CELL // 2).mean(axis=(3, 6))
+    quarters = quarters.swapaxes(2, 3).reshape(-1, cells, cells, 4)
+    return jnp.concatenate([edge_maps(faces), quarters], axis=-1)
+
+
+def edge_maps(faces: Float[Array, "n side side"]) -> Float[Array, "n cells cells 8"]:
+    """Orientation histograms, brought to a mean of about 0 and a spread of about 1."""
+    return 4 * (jnp.sqrt(orientation_histograms(faces, cells=faces.shape[1] // CELL)) - 0.3)
+
+
+def luma(images: Shaped[ArrayLike, "*batch 3"]) -> Float[Array, "*batch"]:
+    return jnp.sum(jnp.asarray(images, jnp.float32) * jnp.array(_LUMA), axis=-1)
+
+
+def blurred(images: Float[Array, "*batch side side"], sigma: ArrayLike) -> Array:
+    """A Gaussian blur of `sigma` pixels, which may be traced."""
+    places = jnp.arange(images.shape[-1], dtype=jnp.float32)
+    weights = jax.nn.softmax(-0.5 * ((places[:, None] - places[None]) / sigma) ** 2)
+    return jnp.einsum("iy,jx,...yx->...ij", weights, weights, images, precision="highest")
 
 
 def orientation_histograms(
-    images: Shaped[ArrayLike, "*batch side side 3"], *, cells: int
+    grey: Float[Array, "*batch side side"], *, cells: int
 ) -> Float[Array, "*batch cells cells 8"]:
     """Each cell's share of edges in 8 directions, which exposure and contrast leave unchanged."""
-    grey = jnp.sum(jnp.asarray(images, jnp.float32) * jnp.array(_LUMA), axis=-1)
     down, right = jnp.gradient(grey, axis=(-2, -1))
     length = jnp.sqrt(down**2 + right**2 + 1e-6)
     # The barrier keeps XLA from working these out again for every direction.
     down, right, length = lax.optimization_barrier(
         jnp.stack([down, right, length]) * lax.rsqrt(length)
     )[..., None, :, :]
-    directions = np.linspace(0, 2 * np.pi, _ORIENTATIONS, endpoint=False)[:, None, None]
+    directions = np.linspace(0, 2 * np.pi, ORIENTATIONS, endpoint=False)[:, None, None]
     along = right * np.cos(directions) + down * np.sin(directions)
-    votes = jax.nn.relu(along - length * np.cos(2 * np.pi / _ORIENTATIONS))
+    votes = jax.nn.relu(along - length * np.cos(2 * np.pi / ORIENTATIONS))
     pool = _pooling(grey.shape[-1], cells)
     pooled = jnp.einsum("iy,jx,...oyx->...ijo", pool, pool, votes, precision=lax.Precision.HIGHEST)
     energy = pooled.sum(axis=-1, keepdims=True)

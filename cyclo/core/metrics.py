@@ -1,21 +1,11 @@
 """How well distances tell people apart. An infinite distance is a clip that could not be read."""
 
-from statistics import NormalDist
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 from jaxtyping import Bool, Float
-
-_RISK = 0.01  # of naming a stranger; below the 5% aimed at, since likenesses are not quite normal
-
-
-class Strangers(NamedTuple):
-    """How the distance between two different people is distributed."""
-
-    mean: float
-    spread: float
 
 
 class Nearest(NamedTuple):
@@ -42,11 +32,6 @@ def precision_recall(
 
 def nearest(distances: Float[Array, "probes n"], same: Bool[Array, "probes n"]) -> Nearest:
     return Nearest(*(distances.min(axis=1, where=mask, initial=jnp.inf) for mask in (same, ~same)))
-
-
-def stranger_threshold(strangers: Strangers, clips: int) -> float:
-    """The distance that a stranger seldom comes within. Each enrolled clip is one more chance."""
-    return NormalDist(*strangers).inv_cdf(1 - (1 - _RISK) ** (1 / clips))
 
 
 def named_rates(found: Nearest, thresholds: Float[ArrayLike, " k"]) -> tuple[Array, Array]:

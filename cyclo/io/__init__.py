@@ -1,1 +1,1 @@
-"""Layer 3: head tracking and gallery storage."""
+"""Layer 3: the gallery file and the head model's file."""

@@ -44,12 +44,12 @@ def opened(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]:
         raise FileNotFoundError(errno.ENOENT, "no such gallery", os.fspath(path))
     if path.stat().st_size == 1:  # SQLite would take it for empty, and write over it
         raise InputError(f"{path}: {_CAUSES[sqlite3.SQLITE_NOTADB]}")
-    address = f"{path.absolute().as_uri()}?mode=rw"
+    address = path.absolute()  # not a URI, in which SQLite refuses a server's name
     with (
         explained(path),
         closing(
             sqlite3.connect(
-                address, timeout=_PATIENCE, uri=True, isolation_level=None, check_same_thread=False
+                address, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
             )
         ) as db,
     ):

@@ -1,74 +1,113 @@
-"""The head model's file, and using it to settle a crop on a head."""
+"""The head model's file. See docs/recognition.md."""
 
 import functools
-import math
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
+import jax.numpy as jnp
 import numpy as np
 import safetensors.numpy
+from flax.errors import FlaxError
+from flax.traverse_util import flatten_dict, unflatten_dict
+from jax import Array
+from jax.typing import ArrayLike
 
-from cyclo.core.heads import CONTEXT, WIDTHS, WINDOW, HeadModel, Layers, locate_head
-from cyclo.core.whitening import Whitening
-from cyclo.io.tracking import Sighting
-from jaxtoon.errors import InputError
-from jaxtoon.faces import Crop, cut
-from jaxtoon.media.files import atomic
-from jaxtoon.media.photos import Pixels, resize
+from cyclo.core.features import gradient_strips
+from cyclo.core.whitening import Whitening, whiten
+from cyclo.heads.descriptor import Descriptor, Projection, describe_faces
+from cyclo.heads.locators import FACE, WINDOW, DenseLocator, Locator, locate_head
+from jaxtoon.errors import FileError
+from jaxtoon.media.outputs import HEAD_MODEL, writing
 
-SHIPPED = Path(__file__).with_name("heads.safetensors")
-_FORMAT = {"format": "cyclo-heads 1"}
-_MOST_STEPS = 5
-_LOOK = (12, 12)
-_SETTLED = 0.03  # a step this small, as a share of the face's height, is the last
-_locate_head = jax.jit(locate_head)
-
-
-def save_heads(model: HeadModel, path: Path) -> None:
-    tensors = model.whitening._asdict()
-    for index, (weights, bias) in enumerate(model.layers):
-        tensors |= {f"weights{index}": weights, f"bias{index}": bias}
-    halves = {name: np.asarray(tensor, np.float16) for name, tensor in tensors.items()}
-    with atomic(path) as draft:
-        draft.write_bytes(safetensors.numpy.save(halves, _FORMAT))
+# By the features that each describes faces with.
+SHIPPED = {
+    "network": Path(__file__).with_name("heads-2.safetensors"),
+    "gradients": Path(__file__).with_name("heads.safetensors"),
+}
+_FORMAT = "cyclo-heads 2"
+_DIGEST = 12  # hexadecimal digits that a gallery records
 
 
-@functools.cache
+class HeadModel(NamedTuple):
+    """`locate` is `locate_head` on a window. `describe` takes faces and their yaws to vectors."""
+
+    features: str
+    digest: str
+    locate: Callable[[ArrayLike], Array]
+    describe: Callable[[ArrayLike, ArrayLike], Array]
+
+
+def save_heads(path: Path, locator: Any, descriptor: Descriptor) -> None:
+    tree = {"locator": locator, "parts": descriptor.params, **descriptor.projection._asdict()}
+    halves = {
+        name: np.ascontiguousarray(tensor, np.float16)
+        for name, tensor in flatten_dict(tree, sep="/").items()
+    }
+    with writing(path, HEAD_MODEL, marked=False) as draft:
+        draft.write_bytes(safetensors.numpy.save(halves, {"format": _FORMAT}))
+
+
 def load_heads(path: Path) -> HeadModel:
+    """A file is read again only if it has changed."""
+    return _load(path, path.stat().st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=4)
+def _load(path: Path, _changed: int) -> HeadModel:
+    data = path.read_bytes()
     try:
-        stored = safetensors.numpy.load(path.read_bytes())
+        stored = safetensors.numpy.load(data)
         with safetensors.safe_open(path, "numpy") as file:
-            if file.metadata() != _FORMAT:
-                raise InputError(f"{path}: not a head model of this version")
-        tensors = jax.device_put({name: part.astype(np.float32) for name, part in stored.items()})
-        layers = [(tensors[f"weights{i}"], tensors[f"bias{i}"]) for i in range(len(WIDTHS))]
-        return HeadModel(layers, Whitening(tensors["mean"], tensors["directions"]))
-    except (safetensors.SafetensorError, KeyError):
-        raise InputError(f"{path}: not a head model") from None
+            assemble = _FORMATS.get((file.metadata() or {}).get("format"))
+    except safetensors.SafetensorError:
+        raise FileError(path, "not a head model") from None
+    if assemble is None:
+        raise FileError(path, "not a head model of this version")
+    tensors = jax.device_put({name: part.astype(np.float32) for name, part in stored.items()})
+    try:
+        model = assemble(tensors, hashlib.sha256(data).hexdigest()[:_DIGEST])
+        if path not in SHIPPED.values():
+            _try_out(model)
+    except (KeyError, TypeError, ValueError, FlaxError):
+        raise FileError(path, "a head model with missing or misshapen weights") from None
+    return model
 
 
-def settle(layers: Layers, pixels: Pixels, crop: Crop) -> Sighting:
-    """Move a rough crop onto the head in it, and turn it so that the head looks level."""
-    for _ in range(_MOST_STEPS):
-        seen = window(pixels, crop)
-        *step, yaw, confidence = np.asarray(_locate_head(layers, seen)).tolist()
-        crop = nudge(crop, step)
-        if max(map(abs, step)) < _SETTLED:
-            break
-    look = resize(seen, _LOOK).astype(np.float32)
-    look -= look.mean(axis=(0, 1))
-    return Sighting(crop, confidence, yaw, look=look / (np.linalg.norm(look) + 1))
+def _format_1(tensors: dict[str, Array], digest: str) -> HeadModel:
+    layers = {
+        f"Dense_{i}": {"kernel": tensors[f"weights{i}"], "bias": tensors[f"bias{i}"]}
+        for i in range(3)
+    }
+    locate = functools.partial(_locate, DenseLocator(), {"params": layers})
+    whitening = Whitening(tensors["mean"], tensors["directions"])
+    return HeadModel("gradients", digest, locate, functools.partial(_gradients, whitening))
 
 
-def window(pixels: Pixels, crop: Crop) -> Pixels:
-    """What the network sees of a crop."""
-    return cut(pixels, crop._replace(side=crop.side * CONTEXT), WINDOW)
+def _format_2(tensors: dict[str, Array], digest: str) -> HeadModel:
+    tree = unflatten_dict(tensors, sep="/")
+    descriptor = Descriptor(tree["parts"], Projection(tree["means"], tree["directions"]))
+    locate = functools.partial(_locate, Locator(), tree["locator"])
+    return HeadModel("network", digest, locate, functools.partial(_describe, descriptor))
 
 
-def nudge(crop: Crop, step: Sequence[float]) -> Crop:
-    """Apply an offset along the crop's own axes, a log scale and a roll."""
-    right, down, growth, roll = step
-    cos, sin = crop.side * math.cos(crop.roll), crop.side * math.sin(crop.roll)
-    x, y = crop.x + right * cos - down * sin, crop.y + right * sin + down * cos
-    return Crop(x, y, crop.side * math.exp(growth), crop.roll + roll)
+def _try_out(model: HeadModel) -> None:
+    jax.eval_shape(model.locate, jnp.zeros((WINDOW, WINDOW, 3), jnp.uint8))
+    jax.eval_shape(model.describe, jnp.zeros((1, FACE, FACE, 3), jnp.uint8), jnp.zeros(1))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _locate(network: nn.Module, params: Any, window: Array) -> Array:
+    return locate_head(lambda windows: jnp.asarray(network.apply(params, windows)), window)
+
+
+@jax.jit
+def _gradients(whitening: Whitening, faces: Array, _yaws: Array) -> Array:
+    return whiten(whitening, gradient_strips(faces))
+
+
+_describe = jax.jit(describe_faces)
+_FORMATS = {"cyclo-heads 1": _format_1, _FORMAT: _format_2}

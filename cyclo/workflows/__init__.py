@@ -1,1 +1,1 @@
-"""Layer 4: whole jobs, from files to files."""
+"""Layer 5: one short file for each whole job."""

@@ -9,10 +9,11 @@ import jax
 import numpy as np
 
 from cyclo.core.rendering import render_turn
-from cyclo.workflows.methods import Options
+from cyclo.methods.method import Options
 from cyclo.workflows.pictures import draw_alignment, make_cyclograph
 from cyclo.workflows.recognition import Identity, enroll, identifier
 from jaxtoon.console import progress
+from jaxtoon.media.outputs import free_name
 from jaxtoon.media.photos import Pixels
 from jaxtoon.media.recording import VideoSpec, record
 
@@ -21,24 +22,25 @@ _FRAMES, _SIZE = 48, 256
 _TURNTABLE = Options(detector="none")
 
 
-def run_demo(folder: Path) -> Identity:
+def run_demo(folder: Path | str) -> Identity:
     """Save the clips, their cyclographs and an alignment; returns who the probe is taken for."""
     keys = dict(zip(HEADS, jax.random.split(jax.random.key(3), len(HEADS)), strict=True))
     render = jax.jit(render_turn, static_argnames="size")
     even = np.linspace(90, -90, _FRAMES)
     uneven = np.interp(np.linspace(0, 1, _FRAMES), (0, 0.3, 0.55, 1), (-80, 20, 20, 70))
     turns = {**{name: (keys[name], even) for name in HEADS}, "probe": (keys[SECRET], uneven)}
+    clips = {name: free_name(Path(folder, f"{name}.mp4")) for name in turns}
     for name, (key, angles) in progress(turns.items(), "heads"):
-        save_clip(folder / f"{name}.mp4", np.asarray(render(key, angles, size=_SIZE)))
-        make_cyclograph(folder / f"{name}.mp4", folder / f"{name}.png", options=_TURNTABLE)
+        save_clip(clips[name], np.asarray(render(key, angles, size=_SIZE)))
+        make_cyclograph(clips[name], free_name(Path(folder, f"{name}.png")), options=_TURNTABLE)
     with tempfile.TemporaryDirectory() as scratch:
         gallery = Path(scratch, "gallery")
         for name in HEADS:
-            enroll(gallery, name, [folder / f"{name}.mp4"], options=_TURNTABLE)
+            enroll(gallery, name, [clips[name]], options=_TURNTABLE)
         with identifier(gallery, threshold=math.inf) as identify:
-            identity = identify(folder / "probe.mp4")
-    best = folder / f"{identity.matches[0].name}.mp4"
-    draw_alignment(best, folder / "probe.mp4", folder / "alignment.png", options=_TURNTABLE)
+            identity = identify(clips["probe"])
+    best, picture = clips[identity.matches[0].name], free_name(Path(folder, "alignment.png"))
+    draw_alignment(best, clips["probe"], picture, options=_TURNTABLE)
     return identity
 
 

@@ -109,6 +109,22 @@ def test_one_bad_clip_stores_none(path, bad):
     assert store.people(path) == {"Ada": 2}
 
 
+def test_a_name_is_one_person_however_its_accents_are_encoded(path):
+    composed, apart = "Zo\u00eb", "Zoe\u0308"
+    store.add(path, composed, [clip(2), clip(3)], SETTINGS)
+    digest = hashlib.sha256(f"{apart}\0uint8\x00600\0".encode() + clip(3).tobytes()).hexdigest()
+    edit(path, f"UPDATE clips SET name = '{apart}', digest = x'{digest}' WHERE id = 4")  # as 0.1.0
+    assert store.add(str(path), apart, [clip(2), clip(3), clip(4)], SETTINGS) == 1
+    assert store.people(str(path)) == {"Ada": 2, composed: 3}
+    assert {name for name, _ in contents(path)} == {"Ada", composed}
+    assert store.remove(str(path), apart) == 3
+    assert store.people(path) == {"Ada": 2}
+
+
+def test_a_path_that_begins_like_a_servers_opens(path):
+    assert store.people(f"/{path}") == {"Ada": 2}
+
+
 def test_any_name_is_safe(path):
     names = [
         "../../x",

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import cyclo
+from cyclo.capture.turns import Filmed
 from cyclo.core.normalising import frame_motion
-from cyclo.io.turns import Filmed
-from cyclo.workflows.methods import choose_method
-from cyclo.workflows.strips import normalised_picture, read_turn, strips_of
+from cyclo.methods.choosing import choose_method
+from cyclo.methods.papers import normalised_picture
 from jaxtoon.errors import InputError
 from jaxtoon.media.photos import read_photo
 
@@ -50,7 +50,7 @@ def test_a_still_clip_cannot_be_normalised(filmed):
 
 def test_the_view_based_baseline_is_one_whole_frame(filmed):
     turn = filmed(2, EVEN)
-    (view,) = strips_of(turn, choose_method(cyclo.Options("view", "none")))
+    (view,) = choose_method(cyclo.Options("view", "none")).probe(turn)
     assert any(np.array_equal(view, frame.ravel()) for frame in turn.volume)
 
 
@@ -59,7 +59,7 @@ def test_the_paper_config_sums_l1_costs_of_middle_columns(shared, tmp_path):
     options = cyclo.Options("paper")
     method = choose_method(options)
     assert method.detector.name == "viola-jones"
-    a, b = (read_turn(clip, method).volume[:, :, 64].astype(float) for clip in clips)
+    a, b = (method.read(clip).volume[:, :, 64].astype(float) for clip in clips)
     costs = np.abs(a[:, None] - b).sum(axis=(2, 3))
     table = np.full((len(a) + 1, len(b) + 1), np.inf)
     table[0, 0] = 0

@@ -13,16 +13,16 @@ import numpy as np
 import pytest
 
 import cyclo
-from cyclo.io.heads import SHIPPED, load_heads, nudge, settle
-from cyclo.io.tracking import follow_heads
-from cyclo.workflows.methods import choose_method
-from cyclo.workflows.strips import read_turn
+from cyclo.capture.settling import nudge, settle
+from cyclo.capture.tracking import follow_heads
+from cyclo.io.heads import SHIPPED, load_heads
+from cyclo.methods.choosing import choose_method
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, load_detector
 from jaxtoon.media.photos import read_photo
 from jaxtoon.media.videos import read_frames
 
-HABITS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "habits.py"))["HABITS"]
+HABITS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "turning.py"))["HABITS"]
 ENROLLED, STRANGER = ("person01", "person09", "person14"), "person05"
 
 
@@ -66,7 +66,7 @@ def test_people_need_not_turn_as_told(identify, sweep, save, tmp_path, habit):
 
 def test_the_track_does_not_stray_onto_an_empty_room(sweep, options):
     frames = HABITS["Seconds of nothing before and after"](sweep("person01"), None)[57:80]
-    step = functools.partial(settle, load_heads(SHIPPED).layers)
+    step = functools.partial(settle, load_heads(SHIPPED["gradients"]))
     (track,) = follow_heads(frames, choose_method(options).detector, step, smallest=1 / 7)
     assert sorted(track) == list(range(4, 17))
 
@@ -87,17 +87,17 @@ def test_a_head_that_only_sways_has_not_turned(identify, sweep, save, tmp_path):
 
 
 def test_a_rough_crop_settles_on_the_same_place(sweep):
-    layers, frame = load_heads(SHIPPED).layers, sweep("person09")[4]
-    home = settle(layers, frame, Crop(192, 144, 140))
-    again = settle(layers, frame, nudge(home.crop, (0.15, -0.1, 0.2, 0.25)))
+    model, frame = load_heads(SHIPPED["gradients"]), sweep("person09")[4]
+    home = settle(model, frame, Crop(192, 144, 140))
+    again = settle(model, frame, nudge(home.crop, (0.15, -0.1, 0.2, 0.25)))
     assert home.yaw == pytest.approx(30, abs=15) and again.confidence > 0.9
     np.testing.assert_allclose(again.crop[:3], home.crop[:3], atol=7)
     assert again.crop.roll == pytest.approx(home.crop.roll, abs=0.08)
-    assert settle(layers, frame * 0 + 128, home.crop).confidence < 0.05
+    assert settle(model, frame * 0 + 128, home.crop).confidence < 0.05
 
 
 def test_a_filmed_turn_is_followed_from_profile_to_the_other_side(shared, options):
-    angles = read_turn(shared / "data/samples/head_turn.gif", choose_method(options)).angles
+    angles = choose_method(options).read(shared / "data/samples/head_turn.gif").angles
     assert angles[0] < -45 and angles[-1] > 20
 
 
@@ -116,10 +116,9 @@ def test_a_trained_model_serves_its_own_gallery_and_no_other(command, shared, pe
     yunet = shared / "models/face_detection_yunet_2023mar.onnx"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAXTOON_YUNET", str(yunet))
-        patch.setattr("cyclo.workflows.training._RANK", 8)
-        assert command("train", "one", "--portraits", "photos", "-o", "m", "--steps", 150)[0] == 0
+        assert command("train", "one", "--portraits", "photos", "-o", "m", "--steps", 200)[0] == 0
         assert command("enroll", "gallery", "one", clip, "--model", "m")[0] == 0
         (answer,) = json.loads(command("identify", "gallery", clip, "--model", "m", "--json")[1])
         code, _, (error,) = command("identify", "gallery", clip)
-    assert answer["name"] == "one"
+    assert answer["matches"] == [{"name": "one", "distance": pytest.approx(0, abs=0.01)}]
     assert code == 1 and "model" in error

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 import cyclo
+from cyclo.capture.turns import Posed
 from cyclo.io import store
-from cyclo.io.turns import Posed
-from cyclo.workflows.methods import choose_method, settings_of
-from cyclo.workflows.strips import strips_of
+from cyclo.methods.choosing import choose_method
 
 GALLERY = Path(__file__).with_name("waves-v1.db")
 
@@ -18,27 +17,23 @@ def waves():
     """Three views of a made-up pattern."""
     view, y, x, channel = np.mgrid[:3, :96, :96, :3]
     levels = 128 + 60 * np.sin(x * y / 300 + view) + 60 * np.cos(x / 5 - y / 9 + channel)
-    return Posed(np.uint8(levels), np.array([-10.0, 0, 10]), radius=0.3, is_head=True)
+    return Posed(np.uint8(levels)[:, 16:80, 16:80], np.array([-10.0, 0, 10]), Path("waves"), {})
 
 
 @pytest.fixture
 def method():
-    return choose_method(cyclo.Options(detector="viola-jones"))
+    return choose_method(cyclo.Options(detector="viola-jones", features="gradients"))
 
 
-def test_the_default_method_still_matches_a_version_1_gallery(method):
+def test_gradients_still_match_a_version_1_gallery(method):
     with store.reading(GALLERY) as stored:
-        assert stored.settings == settings_of(method)
-        np.testing.assert_allclose(
-            strips_of(waves(), method), stored.gallery[0].astype(int), atol=2
-        )
+        assert stored.settings == method.settings
+        np.testing.assert_allclose(method.probe(waves()), stored.gallery[0].astype(int), atol=2)
 
 
 def test_a_gallery_says_when_its_detector_is_missing(method, tmp_path, monkeypatch):
     monkeypatch.delenv("JAXTOON_YUNET", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    store.add(
-        tmp_path / "g.db", "a", [np.ones((1, 1))], settings_of(method) | {"detector": "yunet"}
-    )
+    store.add(tmp_path / "g.db", "a", [np.ones((1, 1))], method.settings | {"detector": "yunet"})
     with pytest.raises(ValueError, match=r"g\.db: it needs yunet"):
         cyclo.enroll(tmp_path / "g.db", "b", ["turn.mp4"])

@@ -4,14 +4,13 @@ import jax
 import numpy as np
 import pytest
 
-from cyclo.core.features import colour_strips, orientation_histograms, wavelet_strips
+from cyclo.core.features import colour_strips, luma, orientation_histograms, wavelet_strips
 from cyclo.core.metrics import (
-    Strangers,
     named_rates,
     nearest,
     precision_recall,
-    stranger_threshold,
 )
+from cyclo.core.naming import Naming, threshold_for
 from cyclo.core.volumes import middle_slice, sideways_shift, unroll, xt_slice, yt_slice
 from cyclo.core.whitening import fit_whitening, whiten
 
@@ -34,7 +33,7 @@ def test_wavelets_keep_lengths_and_start_with_local_means():
 def test_histograms_follow_direction_and_ignore_exposure():
     ramp = np.broadcast_to(np.arange(16.0)[None, :, None] * 10, (16, 16, 3))
     pictures = np.stack([ramp, ramp.swapaxes(0, 1), ramp[:, ::-1], ramp / 3 + 60])
-    found = np.asarray(jax.jit(lambda p: orientation_histograms(p, cells=4))(pictures))
+    found = np.asarray(jax.jit(lambda p: orientation_histograms(luma(p), cells=4))(pictures))
     assert found[:, 1, 1].argmax(axis=-1).tolist() == [0, 2, 4, 0]
     np.testing.assert_allclose(found[3], found[0], atol=1e-3)
 
@@ -75,8 +74,8 @@ def test_an_unread_clip_is_a_miss_and_not_a_stranger_named():
     np.testing.assert_allclose([named, strangers], [[0, 1 / 3, 1 / 3], [0, 1 / 3, 2 / 3]])
 
 
-@pytest.mark.parametrize("clips", [1, 7, 300])
-def test_the_share_of_strangers_named_does_not_grow_with_the_gallery(clips):
-    closest = np.random.default_rng(2).normal(0.9, 0.04, (20_000, clips)).min(axis=1)
-    named = np.mean(closest < stranger_threshold(Strangers(0.9, 0.04), clips))
-    assert named == pytest.approx(0.01, abs=0.003)
+def test_the_threshold_follows_the_next_nearest_people():
+    naming = Naming(share=0.9, stranger=0.8)
+    assert threshold_for(naming, []) == pytest.approx(0.72)
+    assert threshold_for(naming, [1.0]) == pytest.approx(0.81)
+    assert threshold_for(naming, [0.5, 0.5, 0.6, 0.6, 9.0]) == pytest.approx(0.54)

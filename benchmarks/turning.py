@@ -5,7 +5,7 @@ import itertools
 import cv2
 import numpy as np
 
-from cyclo.workflows.examples import plain_backdrop
+from cyclo.training.faces import plain_backdrop
 from jaxtoon.faces import Crop
 
 

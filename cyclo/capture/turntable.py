@@ -7,9 +7,11 @@ import cv2
 import jax
 import numpy as np
 
+from cyclo.capture.frames import working_frames
+from cyclo.capture.settling import cut_face
+from cyclo.capture.tracking import Sighting, Track
 from cyclo.core.volumes import sideways_shift
-from cyclo.io.tracking import Sighting, Track, working_frames
-from jaxtoon.errors import InputError
+from jaxtoon.errors import FileError
 from jaxtoon.faces import Crop, cut
 
 _CHANGED = 20  # levels by which a pixel differs from the first frame's when something has moved
@@ -25,11 +27,12 @@ def track_object(clip: Path) -> tuple[Track, float]:
     x, y, width, height = _moving_box(clip)
     middle = (x + (width - 1) / 2, y + (height - 1) / 2)
     crop = Crop(*middle, max(width, height))
-    views = (cut(pixels, crop, _VIEW) for pixels in working_frames(clip))
+    cuts = ((cut(pixels, crop, _VIEW), cut_face(pixels, crop)) for pixels in working_frames(clip))
+    views, faces = zip(*cuts, strict=True)
     shifts = [float(_sideways_shift(*pair)) for pair in itertools.pairwise(views)]
     radius = width / crop.side / 2
     angles = np.degrees(np.cumsum([0, *shifts]) / (radius * _VIEW)).tolist()
-    return {index: Sighting(crop, 1.0, angle) for index, angle in enumerate(angles)}, radius
+    return {i: Sighting(crop, 1.0, angle, face=faces[i]) for i, angle in enumerate(angles)}, radius
 
 
 def _moving_box(clip: Path) -> cv2.typing.Rect:
@@ -38,10 +41,10 @@ def _moving_box(clip: Path) -> cv2.typing.Rect:
     change = np.zeros_like(first)
     for pixels in frames:
         if pixels.shape != first.shape:
-            raise InputError(f"{clip}: the frames of a turntable clip must be of one size")
+            raise FileError(clip, "the frames of a turntable clip must be of one size")
         change = cv2.max(change, cv2.absdiff(pixels, first))
     moved = (change.max(axis=2) > _CHANGED).astype(np.uint8)
     moved = cv2.morphologyEx(moved, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     if not moved.any():
-        raise InputError(f"{clip}: no turn; nothing in it moves")
+        raise FileError(clip, "no turn; nothing in it moves")
     return cv2.boundingRect(moved)

@@ -1,6 +1,7 @@
 """An evaluation as one HTML page."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,15 +9,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from cyclo.core.metrics import named_rates
-from cyclo.workflows.evaluation import Evaluation, Trial, summarise
+from cyclo.evaluation.trials import Evaluation, Trial, summarise
 from jaxtoon.media import page
-from jaxtoon.media.photos import resize
+from jaxtoon.media.photos import Pixels, resize
 
 _HEIGHT, _NARROWEST, _WIDEST = 120, 90, 240  # pixels, of a cyclograph
 _HARDEST, _MOST_PEOPLE = 8, 40
 _FITTED = (
-    "The default method flatters people whom its head model was trained on. For the shipped "
-    "model those are ten of Pointing'04: 01, 02, 04, 05, 06, 08, 09, 11, 12 and 14."
+    "A head model flatters the people whom it was trained on. The manual's page on recognition "
+    "lists those of the shipped ones."
 )
 _COLUMNS = ("Method", "Detector", "Features", "All pairs: top 1", "top 2", "Gallery: top 1")
 
@@ -36,6 +37,9 @@ def write_report(path: Path, evaluation: Evaluation) -> None:
     header, *rows = table_of(summary)
     name, trial = next(iter(evaluation.trials.items()))
     unread = {config: found["unread"] for config, found in summary["methods"].items()}
+    shown = functools.partial(
+        _shown, evaluation, functools.cache(functools.partial(_drawn, evaluation))
+    )
     parts = [
         page.paragraph(
             "{clips} clips of {people} people. All pairs: precision when each clip queries all "
@@ -55,14 +59,13 @@ def write_report(path: Path, evaluation: Evaluation) -> None:
         page.chart(_trade_off(evaluation, summary), "A dot marks the default threshold."),
         page.heading(f"Worst mistakes and closest calls: {name}"),
         page.table(
-            ["Outcome", "Probe", "Own person", "Nearest other"], _hardest(evaluation, trial)
+            ["Outcome", "Probe", "Own person", "Nearest other"],
+            _hardest(evaluation, trial, functools.partial(shown, name)),
         ),
         page.heading(f"Each person's cyclograph: {name}"),
-        page.row(
-            _shown(evaluation, trial, i) for i in np.flatnonzero(evaluation.enrolled)[:_MOST_PEOPLE]
-        ),
+        page.row(shown(name, i) for i in np.flatnonzero(evaluation.enrolled)[:_MOST_PEOPLE]),
         page.heading("One clip by each method"),
-        page.row(_shown(evaluation, t, 0, f" ({n})") for n, t in evaluation.trials.items()),
+        page.row(shown(n, 0, f" ({n})") for n in evaluation.trials),
     ]
     page.write_page(path, "Cyclograph recognition", parts)
 
@@ -97,7 +100,9 @@ def _line(config: str) -> dict[str, Any]:
     return {"label": config, "linewidth": 4 if config == "default" else 1.5}
 
 
-def _hardest(evaluation: Evaluation, trial: Trial) -> Iterator[list[str | page.Html]]:
+def _hardest(
+    evaluation: Evaluation, trial: Trial, shown: Callable[[int, str], str | page.Html]
+) -> Iterator[list[str | page.Html]]:
     """The probes whose own person has the least lead, beside both rivals."""
     own, other = (
         np.where(mask & evaluation.enrolled, trial.distances, np.inf)
@@ -108,12 +113,24 @@ def _hardest(evaluation: Evaluation, trial: Trial) -> Iterator[list[str | page.H
     for probe in probes[:_HARDEST]:
         rivals = [(int(row.argmin()), f": {row.min():.4g}") for row in (own[probe], other[probe])]
         outcome = "right" if own[probe].min() < other[probe].min() else "wrong"
-        yield [outcome, *(_shown(evaluation, trial, *shown) for shown in [(probe, ""), *rivals])]
+        yield [outcome, *(shown(*clip) for clip in [(probe, ""), *rivals])]
 
 
-def _shown(evaluation: Evaluation, trial: Trial, index: int, note: str = "") -> str | page.Html:
-    if index not in trial.pictures:
+def _shown(
+    evaluation: Evaluation,
+    drawn: Callable[[str, int], Pixels],
+    config: str,
+    index: int,
+    note: str = "",
+) -> str | page.Html:
+    if index not in evaluation.trials[config].namings:
         return ""
-    clip, pixels = evaluation.clips[index], trial.pictures[index]
+    clip = evaluation.clips[index]
+    return page.picture(drawn(config, index), f"{clip.parent.name}/{clip.name}{note}")
+
+
+def _drawn(evaluation: Evaluation, config: str, index: int) -> Pixels:
+    method = evaluation.trials[config].method
+    pixels = method.draw(method.read(evaluation.clips[index], to_draw=True)).pixels
     width = min(max(pixels.shape[1] * _HEIGHT // len(pixels), _NARROWEST), _WIDEST)
-    return page.picture(resize(pixels, (_HEIGHT, width)), f"{clip.parent.name}/{clip.name}{note}")
+    return resize(pixels, (_HEIGHT, width))

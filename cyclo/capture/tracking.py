@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,18 +10,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxtoon.console import progress
-from jaxtoon.errors import InputError
+from cyclo.capture.frames import working_frames
+from jaxtoon.errors import FileError
 from jaxtoon.faces import Crop, Detector, Face
 from jaxtoon.faces.boxes import moved
-from jaxtoon.faces.crops import shrink
-from jaxtoon.media.photos import FORMATS, Pixels
-from jaxtoon.media.videos import VIDEO_SUFFIXES, list_folder, open_video, read_frames
+from jaxtoon.media.photos import Pixels
 
-MOST_FRAMES = 10_000
-_WORKING_SIDE = 480  # larger frames are tracked at about this height
 _SMALLEST_FACES = (1 / 7, 1 / 24)  # shares of the frame; the second is tried if the first fails
 _FEWEST_PIXELS = 16
+_RIVAL_SIZE = 0.6  # of the largest head that is held
 _MARGIN = 1 / 8  # of a frame, added all round so that a face cut by the border is found
 _SEARCH_WHILE_LOST, _SEARCH_WHILE_HELD = 3, 12  # frames from one search to the next
 _PATIENCE = 12  # frames for which a lost head is looked for where it was
@@ -34,7 +31,8 @@ class Sighting(NamedTuple):
     """A head in one frame.
 
     `eyes` is their level in the crop, from 0 at the top to 1. A sighting that no detector vouches
-    for has a `look`: a tiny picture, centred and of unit length.
+    for has a `look`: a tiny picture, centred and of unit length. `face` is what strips are made
+    from, and `frame` the height and width of the picture that it was cut from.
     """
 
     crop: Crop
@@ -42,19 +40,12 @@ class Sighting(NamedTuple):
     yaw: float = 0.0
     eyes: float | None = None
     look: NDArray[np.float32] | None = None
+    face: Pixels | None = None
+    frame: tuple[int, ...] = ()
 
 
 Track = dict[int, Sighting]  # by frame number
 Step = Callable[[Pixels, Crop], Sighting]  # finds the head near a crop
-
-
-def working_frames(clip: Path) -> Iterator[Pixels]:
-    """A clip's frames, large ones shrunk. Crops are in these frames' pixels."""
-    stated = _stated_length(clip)
-    for index, frame in enumerate(progress(read_frames(clip), clip.name, stated or None)):
-        if max(stated, index + 1) > MOST_FRAMES:
-            raise InputError(f"{clip}: more than {MOST_FRAMES:,} frames; cut it down to the turn")
-        yield shrink(frame.pixels, max(1, min(frame.pixels.shape[:2]) // _WORKING_SIDE))
 
 
 def track_subject(clip: Path, detector: Detector, step: Step) -> Track:
@@ -62,7 +53,7 @@ def track_subject(clip: Path, detector: Detector, step: Step) -> Track:
     for smallest in _SMALLEST_FACES:
         if tracks := follow_heads(working_frames(clip), detector, step, smallest=smallest):
             return dict(sorted(max(tracks, key=_prominence).items()))
-    raise InputError(f"{clip}: no face found; for an object, use --detector none")
+    raise FileError(clip, "no face found; for an object, use --detector none")
 
 
 def follow_heads(
@@ -79,7 +70,7 @@ def follow_heads(
         wait = _SEARCH_WHILE_HELD if held else _SEARCH_WHILE_LOST
         if held < before or index - searched >= wait or (index < _PATIENCE and not held):
             # A head much smaller than one that is held cannot be the subject.
-            least = max(smallest * min(pixels.shape[:2]), 0.6 * max(sizes, default=0))
+            least = max(smallest * min(pixels.shape[:2]), _RIVAL_SIZE * max(sizes, default=0))
             for face in _search(detector, pixels, max(least, _FEWEST_PIXELS)):
                 _adopt(tracks, face, recent, step)
             searched, held = index, sum(index in track for track in tracks)
@@ -110,16 +101,6 @@ def steady_crops(track: Track) -> dict[int, Crop]:
     padded = np.pad(crops, ((reach, reach), (0, 0)), mode="edge")
     crops = np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, axis=0).mean(axis=-1)
     return {index: Crop(*crop) for index, crop in zip(frames.tolist(), crops.tolist(), strict=True)}
-
-
-def _stated_length(clip: Path) -> int:
-    """The number of frames as far as it is known without reading them, else 0."""
-    if clip.is_dir():
-        return sum(file.suffix.lower() in FORMATS for file in list_folder(clip))
-    if clip.suffix.lower() in FORMATS.keys() - VIDEO_SUFFIXES and clip.exists():
-        raise InputError(f"{clip}: a photo; a clip is a video or a folder of frames")
-    with open_video(clip) as video:
-        return video.streams.video[0].frames
 
 
 def _search(detector: Detector, pixels: Pixels, smallest: float) -> list[Face]:

@@ -1,0 +1,1 @@
+"""Layer 4: from a clip to views of its subject."""

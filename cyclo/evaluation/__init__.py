@@ -1,0 +1,1 @@
+"""Layer 4: comparing methods on labelled clips."""

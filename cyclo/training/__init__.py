@@ -1,0 +1,1 @@
+"""Layer 4: teaching a head model."""
