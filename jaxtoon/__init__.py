@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from jaxtoon.model.predict import caricature as caricature
     from jaxtoon.model.predict import predict_field as predict_field
     from jaxtoon.workflows.photos import warp_photo as warp_photo
+    from jaxtoon.workflows.videos import warp_frames as warp_frames
     from jaxtoon.workflows.videos import warp_video as warp_video
 
 _HOMES = {
@@ -31,6 +32,7 @@ _HOMES = {
     "load_detector": "faces",
     "predict_field": "model.predict",
     "read_photo": "media.photos",
+    "warp_frames": "workflows.videos",
     "warp_image": "core.warping",
     "warp_photo": "workflows.photos",
     "warp_video": "workflows.videos",

@@ -3,27 +3,41 @@
 import atexit
 import functools
 import gc
+import io
 import logging
 import os
+import re
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import redirect_stderr
 from typing import TYPE_CHECKING, TypeVar
 
+from jaxtoon.compile_cache import keep_compiled_code
 from jaxtoon.errors import InputError
 
 if TYPE_CHECKING:
     from rich.console import Console
 
 Item = TypeVar("Item")
+Command = Callable[..., None]
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_REPEAT_SECONDS = 0.005  # after which a finaliser has ended
+_USAGE_ERROR = 2  # the exit status
 
 
 def describe(error: InputError | OSError) -> str:
     """One line that names the file and the cause."""
     if isinstance(error, OSError) and error.filename and error.strerror:
-        return f"{error.filename}: {error.strerror}"
-    return " ".join(str(error).splitlines())
+        return printable(f"{error.filename}: {error.strerror}")
+    return printable(" ".join(str(error).splitlines()))
+
+
+def printable(text: str) -> str:
+    """Text with its control characters spelt out, so that a file's name cannot drive a terminal."""
+    return re.sub(r"[\0-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
 
 
 def progress(items: Iterable[Item], label: str, total: int | None = None) -> Iterable[Item]:
@@ -39,39 +53,83 @@ def progress(items: Iterable[Item], label: str, total: int | None = None) -> Ite
 def run(
     program: str,
     description: str,
-    commands: Mapping[str, Callable[..., None]] | Callable[..., None],
+    commands: Mapping[str, Command] | Command,
     args: Sequence[str] | None,
 ) -> None:
     """Parse `args` and call the command, or the one of several that they name."""
+    args = sys.argv[1:] if args is None else list(args)
+    if args == ["--version"]:
+        from importlib import metadata
+
+        print(program, metadata.version("jaxtoon"))
+        return
     # Importing JAX makes a million objects; searching them for garbage is a third of a short run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     sys.unraisablehook = _repeat_interrupt
-    import tyro
-
-    _keep_compiled_code()
-    _show_notices(program)
-    config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
     try:
-        if isinstance(commands, Mapping):
-            tyro.extras.subcommand_cli_from_dict(
-                dict(commands), prog=program, description=description, args=args, config=config
-            )
-        else:
-            tyro.cli(commands, prog=program, args=args, config=config)
+        command = _parse(program, description, commands, args)
+        keep_compiled_code()
+        _quieten_downloads()
+        _show_notices(program)
+        command()
     except (InputError, OSError) as error:
         print(f"{program}: {describe(error)}", file=sys.stderr)
         raise SystemExit(1) from None
     except KeyboardInterrupt:
         print(f"{program}: interrupted", file=sys.stderr)
-        raise SystemExit(130) from None
+        raise SystemExit(128 + signal.SIGINT) from None
+
+
+def _parse(
+    program: str,
+    description: str,
+    commands: Mapping[str, Command] | Command,
+    args: list[str],
+) -> Callable[[], None]:
+    """The command with its arguments. A mistake in them ends the program with one line."""
+    import tyro
+
+    config = (tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone)
+    named = isinstance(commands, Mapping) and args and args[0] in commands
+    try:
+        with redirect_stderr(io.StringIO()) as complaint:
+            if not isinstance(commands, Mapping):
+                return tyro.cli(_deferred(commands), prog=program, args=args, config=config)
+            command: Callable[[], None] = tyro.extras.subcommand_cli_from_dict(
+                {name: _deferred(command) for name, command in commands.items()},
+                prog=program,
+                description=f"{description}\n`{program} --version` prints the version.",
+                args=args or ["--help"],
+                config=config,
+            )
+            return command
+    except SystemExit as stop:
+        if stop.code:
+            helper = f"{program} {args[0]}" if named else program
+            print(f"{program}: {_gist(complaint.getvalue())}; see {helper} --help", file=sys.stderr)
+        raise SystemExit(stop.code if args else _USAGE_ERROR) from None
+
+
+def _deferred(command: Command) -> Callable[..., Callable[[], None]]:
+    """A function with the command's flags and help, which gives the call without making it."""
+    return functools.wraps(command)(
+        lambda *args, **flags: functools.partial(command, *args, **flags)
+    )
+
+
+def _gist(panel: str) -> str:
+    """The first paragraph of the panel in which tyro shows a mistake, without frame or colour."""
+    lines = [line.strip("│| ") for line in re.sub(r"\x1b\[[\d;]*m", "", panel).splitlines()]
+    below_title = " ".join(line if line.strip("╰╯─-") else "\n" for line in lines[1:])
+    return printable(below_title.strip().partition("\n")[0].rstrip(". "))
 
 
 def _repeat_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops a Ctrl-C that lands in a finaliser or in JAX's hook on the collector."""
     if lost.exc_type is KeyboardInterrupt:
-        threading.Timer(0.005, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(_REPEAT_SECONDS, signal.raise_signal, [signal.SIGINT]).start()
     else:
         sys.__unraisablehook__(lost)
 
@@ -84,13 +142,12 @@ def _terminal() -> "Console":
     return Console(stderr=True)
 
 
-def _keep_compiled_code() -> None:
-    """Turn on JAX's persistent cache through the environment, so that JAX is not loaded yet."""
-    import platformdirs
-
-    cache = platformdirs.user_cache_path("jaxtoon") / "compiled"
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(cache))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+def _quieten_downloads() -> None:
+    """A failed download gets our own line, and the hub is told nothing about this machine."""
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if not sys.stderr.isatty():
+        os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 
 
 def _show_notices(program: str) -> None:

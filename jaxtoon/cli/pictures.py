@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from tyro.conf import Positional, arg
 
+from jaxtoon.console import printable
 from jaxtoon.errors import InputError
 
 if TYPE_CHECKING:
@@ -99,7 +100,7 @@ def _run(options: Options, **source: Any) -> None:
         settings, options.inputs, options.output, plots=options.plots, size=size
     ):
         outcomes.append(outcome)
-        print(_as_line(outcome), file=sys.stderr)
+        print(printable(_as_line(outcome)), file=sys.stderr)
     if options.json:
         print(json.dumps([_as_record(outcome) for outcome in outcomes]))
     if any(outcome.error for outcome in outcomes):

@@ -19,7 +19,12 @@ _WINDOW = 20  # pixels, of the frontal and profile cascades
 _NEIGHBOURS = 3
 _EYE_SEARCH = 96  # the side at which a face is searched for eyes
 # Loading a cascade is slow, and two threads cannot use one at once.
-_idle: dict[str, list[cv2.CascadeClassifier]] = defaultdict(list)
+_idle: dict[str, list["cv2.CascadeClassifier"]] = defaultdict(list)
+
+
+def are_installed() -> bool:
+    """OpenCV 5 has cascades only in its contrib packages."""
+    return hasattr(cv2, "CascadeClassifier") and _file("eye").exists()
 
 
 def search(image: Pixels, smallest: float) -> list[Face]:
@@ -100,6 +105,19 @@ def _redness(pixels: Pixels) -> float:
     return float((red - (green + blue) / 2) / (red + green + blue + 30))
 
 
+def _file(name: str) -> Path:
+    return Path(cv2.__file__).parent / "data" / f"haarcascade_{name}.xml"
+
+
+def _load(name: str) -> "cv2.CascadeClassifier":
+    """Python reads the file, since OpenCV on Windows cannot open a path that is not ASCII."""
+    in_memory = cv2.FILE_STORAGE_READ | cv2.FILE_STORAGE_MEMORY
+    storage = cv2.FileStorage(_file(name).read_text("utf-8"), in_memory)
+    cascade = cv2.CascadeClassifier()
+    cascade.read(storage.getFirstTopLevelNode())
+    return cascade
+
+
 def _scan(
     name: str, grey: Pixels, least: int, *, neighbours: int = _NEIGHBOURS, step: float = 1.1
 ) -> list[Face]:
@@ -107,8 +125,7 @@ def _scan(
     try:
         cascade = _idle[name].pop()
     except IndexError:
-        file = Path(cv2.__file__).parent / "data" / f"haarcascade_{name}.xml"
-        cascade = cv2.CascadeClassifier(str(file))
+        cascade = _load(name)
     boxes, votes = cascade.detectMultiScale2(grey, step, neighbours, minSize=(least, least))
     _idle[name].append(cascade)
     return [

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,8 @@ from jaxtoon.faces.portraits import SMALLEST_FACE, Finder
 from jaxtoon.media.photos import Pixels
 
 _GET_YUNET = f"set JAXTOON_YUNET to a copy of {hub.FILE_NAME}, from the OpenCV model zoo"
+_GET_CASCADES = 'pip install --force-reinstall --no-deps "opencv-python-headless<5"'
+_announced = threading.Event()
 
 
 class Detector(NamedTuple):
@@ -32,17 +35,22 @@ class Detector(NamedTuple):
 def load_detector(name_or_file: str | Path = "auto") -> Detector:
     """Load "yunet", "viola-jones" or a YuNet ONNX file; "auto" is YuNet where it can be had."""
     if name_or_file == "viola-jones":
+        if not cascades.are_installed():
+            raise InputError(f"viola-jones: this OpenCV lacks it; use yunet, or {_GET_CASCADES}")
         finder = Finder(cascades.glance, cascades.inspect, cascades.SMALLEST_SEEN, 100_000)
         return Detector("viola-jones", cascades.search, finder)
     if name_or_file not in ("auto", "yunet"):
         if not Path(name_or_file).exists():
             raise InputError(f"{name_or_file}: not auto, yunet, viola-jones or a YuNet file")
         return _yunet(Path(name_or_file))
-    if file := hub.find_yunet():
-        return _yunet(file)
-    if name_or_file == "yunet":
-        raise InputError(f"yunet: could not be downloaded; {_GET_YUNET}")
-    _announce_fallback()
+    insist = name_or_file == "yunet" or not cascades.are_installed()
+    try:
+        return _yunet(hub.find_yunet(insist=insist))
+    except hub.DownloadError as error:
+        cause = f"YuNet could not be downloaded ({error}); {_GET_YUNET}"
+    if insist:
+        raise InputError(cause)
+    _announce_fallback(cause)
     return load_detector("viola-jones")
 
 
@@ -52,6 +60,7 @@ def _yunet(file: Path) -> Detector:
     return Detector("yunet", functools.partial(yunet.search, scan), finder)
 
 
-@functools.cache
-def _announce_fallback() -> None:
-    logging.getLogger(__name__).info("using the Viola-Jones detector; for YuNet, %s", _GET_YUNET)
+def _announce_fallback(cause: str) -> None:
+    if not _announced.is_set():
+        _announced.set()
+        logging.getLogger(__name__).info("using the Viola-Jones detector, since %s", cause)

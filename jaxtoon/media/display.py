@@ -13,19 +13,14 @@ import numpy as np
 from av.filter import Graph
 from av.video.reformatter import Interpolation, VideoReformatter
 
+from jaxtoon.media.colour import BT709, HDR_CURVES, YCGCO, Colours, tone_map
 from jaxtoon.media.photos import Pixels, orient
 from jaxtoon.media.sizes import at_size
 
-# Colour tags, as numbered in ITU-T H.273.
-BT709, UNSPECIFIED, BT601, SRGB_CURVE, LIMITED_RANGE = 1, 2, 6, 13, 1
-_YCGCO = 8
-_HDR_CURVES = (16, 18)  # PQ and HLG
-_WIDE_PRIMARIES = (9, 11, 12)  # BT.2020 and the two P3s
 _PLAIN_MATRICES = (1, 2, 4, 5, 6, 7, 9)  # those that FFmpeg's scaler converts both ways
 
 _DEINTERLACE = ("bwdif", "mode=send_frame")
 _FROM_YCGCO = ("colorspace", "iall=bt709:ispace=ycgco:all=bt709:fast=1")
-_TO_SRGB = ("scale", "out_primaries=bt709:out_transfer=iec61966-2-1:intent=perceptual")
 # The signs of a display matrix's a, b, c and d, and the EXIF orientation that does the same.
 _ORIENTATIONS = {
     (-1, 0, 0, 1): 2,
@@ -38,15 +33,6 @@ _ORIENTATIONS = {
 }
 
 Filters = tuple[tuple[str, str], ...]
-
-
-class Colours(NamedTuple):
-    """FFmpeg's colour tags. The default is for sRGB pixels."""
-
-    colorspace: int = BT709
-    color_range: int = LIMITED_RANGE
-    color_primaries: int = BT709
-    color_trc: int = SRGB_CURVE
 
 
 class Decoded(NamedTuple):
@@ -73,13 +59,12 @@ def as_displayed(
     The quick conversion to RGB is one level too dark; the `exact` one takes three times as long.
     """
     converter, size = VideoReformatter(), None
-    for (stored, aspect), frame in _filtered(frames, srgb):
-        method = Interpolation.BILINEAR
-        if exact:
-            deep = frame.format.components[0].bits > 8
-            method |= Interpolation.ACCURATE_RND | (Interpolation.FULL_CHR_H_INT if deep else 0)
-        rgb = converter.reformat(frame, format="rgb24", interpolation=method, threads=1)
-        pixels: Pixels = rgb.to_ndarray()
+    for (stored, aspect), frame in _filtered(frames):
+        if srgb and stored.color_trc in HDR_CURVES:
+            deep = converter.reformat(frame, format="rgb48le", threads=1).to_ndarray()
+            pixels: Pixels = tone_map(deep, stored.color_primaries, stored.color_trc)
+        else:
+            pixels = _rgb(frame, converter, exact)
         if aspect and aspect != 1:
             pixels = cv2.resize(pixels, (round(pixels.shape[1] * aspect), pixels.shape[0]))
         pixels = orient(pixels, _orientation(stored))
@@ -87,23 +72,29 @@ def as_displayed(
         yield Shown(at_size(pixels, size), stored.pts or 0, stored.duration, _colours(stored))
 
 
-def _filtered(frames: Iterable[Decoded], srgb: bool) -> Iterator[tuple[Decoded, av.VideoFrame]]:
+def _rgb(frame: av.VideoFrame, converter: VideoReformatter, exact: bool) -> Pixels:
+    method = Interpolation.BILINEAR
+    if exact:
+        deep = frame.format.components[0].bits > 8
+        method |= Interpolation.ACCURATE_RND | (Interpolation.FULL_CHR_H_INT if deep else 0)
+    return converter.reformat(frame, format="rgb24", interpolation=method, threads=1).to_ndarray()
+
+
+def _filtered(frames: Iterable[Decoded]) -> Iterator[tuple[Decoded, av.VideoFrame]]:
     """Each frame beside what its filters make of it. A graph serves frames of one kind only."""
 
     def kind(decoded: Decoded) -> tuple[Filters, int, int, str]:
         frame = decoded.frame
-        return _filters(frame, srgb), frame.width, frame.height, frame.format.name
+        return _filters(frame), frame.width, frame.height, frame.format.name
 
     for (filters, *_), alike in itertools.groupby(frames, kind):
         yield from _through(filters, alike)
 
 
-def _filters(frame: av.VideoFrame, srgb: bool) -> Filters:
+def _filters(frame: av.VideoFrame) -> Filters:
     filters = [_DEINTERLACE] if frame.interlaced_frame else []
-    if frame.colorspace == _YCGCO:
+    if frame.colorspace == YCGCO:
         filters.append(_FROM_YCGCO)
-    elif srgb and (frame.color_trc in _HDR_CURVES or frame.color_primaries in _WIDE_PRIMARIES):
-        filters += [_TO_SRGB, ("format", "rgb24")]
     return tuple(filters)
 
 

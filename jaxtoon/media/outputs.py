@@ -31,6 +31,7 @@ from jaxtoon.errors import FileError
 from jaxtoon.media.files import atomic
 from jaxtoon.media.marks import add_mark, has_mark
 
+TIFF_SIGNATURE = rb"II[*+]\0|MM\0[*+]"
 _HEAD_BYTES = 4096
 _ANY_WRITE = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 _STILL_BRANDS = rb"(avi[fs]|hei[cxms]|mif1)"
@@ -50,8 +51,8 @@ class Kind(NamedTuple):
 
 PHOTO = Kind(
     "photo",
-    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|II[*+]\0|MM\0[*+]|BM.{13}\0\0\0"
-    rb"|P[1-6]\s+[#\d]|....ftyp" + _STILL_BRANDS,
+    rb"\xff\xd8\xff|\x89PNG|GIF8[79]a|RIFF....WEBP|BM.{13}\0\0\0|P[1-6]\s+[#\d]"
+    rb"|%b|....ftyp%b" % (TIFF_SIGNATURE, _STILL_BRANDS),
 )
 VIDEO = Kind(
     "video", rb"GIF8[79]a|\x1aE\xdf\xa3|\0...(moov|mdat|wide)|....ftyp(?!%b|M4A)" % _STILL_BRANDS
@@ -78,8 +79,9 @@ def check_typed(path: Path | str, kind: Kind, inputs: Iterable[Path | str] = ())
         raise FileError(path, f"exists and is not a {kind.name}, so it is not replaced")
 
 
-def check_untyped(path: Path) -> None:
+def check_untyped(path: Path | str) -> None:
     """Refuse a name that we chose, if it holds a file that is not ours to replace."""
+    path = Path(path)
     if not is_free(path):
         cause = "is read-only" if is_ours(path) else "was not written by jaxtoon"
         raise FileError(path, f"{cause}, so it is not replaced; choose another folder")

@@ -3,6 +3,7 @@
 import importlib.util
 import io
 import logging
+import re
 import struct
 import threading
 import warnings
@@ -12,12 +13,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import cv2
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from jaxtoon.errors import FileError, InputError
-from jaxtoon.media.outputs import PHOTO, writing
+from jaxtoon.media.colour import BT709, HDR_CURVES, PRIMARIES, SRGB_CURVE, icc_profile, tone_map
+from jaxtoon.media.jpeg import decode_jpeg, encode_jpeg
+from jaxtoon.media.outputs import PHOTO, TIFF_SIGNATURE, writing
 
 Pixels = NDArray[Any]
 """(height, width, channels), uint8 or uint16: grey, grey and alpha, RGB, or RGBA."""
@@ -41,9 +43,19 @@ FORMATS = {
 }
 QUALITY = 95
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"mif1")
-# What a broken file makes Pillow's decoders raise.
-_DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, cv2.error)
-_LOST_JPEG_DATA = ("premature end of data", "bad Huffman code", "instead of RST")
+# What a broken file makes the decoders raise.
+_DECODING_ERRORS = (
+    OSError,
+    SyntaxError,
+    ValueError,
+    EOFError,
+    RuntimeError,
+    cv2.error,
+    IndexError,
+    struct.error,
+)
+_HEAD_BYTES = 65536  # within which a HEIC or AVIF file describes its pictures
+_PROFILE_SPACE = slice(16, 20)  # where an ICC profile names its colour space
 _quiet = threading.Lock()  # warning filters are shared by all threads
 
 
@@ -62,31 +74,31 @@ def read_photo(path: Path | str) -> Pixels:
 def read_original(path: Path | str) -> Photo:
     """A photo, upright, keeping its depth, greyness, alpha and colour profile."""
     path = Path(path)
-    # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles it if it is turned.
-    with path.open("rb") as file, _open(file, path) as image:
-        check_size(path, *image.size)
+    with path.open("rb") as file:
+        head = file.read(_HEAD_BYTES)
         try:
-            photo = _decode(image, path)
-            photo = photo._replace(pixels=orient(photo.pixels, _orientation(image)))
-            if image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False):
-                logging.getLogger(__name__).warning("%s: only its first frame is read", path)
+            deep = _read_deep_tiff(path) if re.match(TIFF_SIGNATURE, head) else None
+            return deep or _read_with_pillow(file, path, head)
+        except InputError:
+            raise
         except _DECODING_ERRORS as error:
-            raise FileError(path, f"the photo is truncated or damaged ({error})") from None
-    return photo
+            raise _damaged(path, error) from None
 
 
-def is_photo(path: Path) -> bool:
-    """Whether the file's content, whatever its name, is a still picture."""
-    try:
-        with path.open("rb") as file, _open(file, path) as image:
-            return not (image.format == "GIF" and getattr(image, "is_animated", False))
-    except InputError as error:
-        if isinstance(error.__cause__, UnidentifiedImageError):
-            return False
-        raise
+def is_photo(path: Path | str) -> bool:
+    """Whether the file's first bytes, whatever its name, are those of a still picture."""
+    path = Path(path)
+    with path.open("rb") as file:
+        if file.read(4) != b"GIF8":
+            return PHOTO.holds(path)
+        try:
+            with _open(file, path) as image:
+                return not getattr(image, "is_animated", False)
+        except _DECODING_ERRORS as error:
+            raise (error if isinstance(error, InputError) else _damaged(path, error)) from None
 
 
-def check_size(name: object, width: int, height: int) -> None:
+def check_size(name: Path | str, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise _too_large(name)
 
@@ -146,22 +158,21 @@ def write_photo(
     """
     path, pixels = Path(path), as_pixels(pixels)
     kind = output_format(path)
-    if profile and profile[16:20] != (b"RGB " if pixels.shape[2] > 2 else b"GRAY"):
+    if profile and profile[_PROFILE_SPACE] != (b"RGB " if pixels.shape[2] > 2 else b"GRAY"):
         profile = None
     if kind in ("JPEG", "BMP", "PPM"):
         pixels = on_white(pixels)
-    deep = pixels.dtype == np.uint16 and kind in ("PNG", "TIFF")
-    encode = _encode_with_opencv if kind == "JPEG" or deep else _encode_with_pillow
     try:
-        encoded = encode(pixels, kind, profile)
+        encoded = _encode(pixels, kind, profile)
     except _DECODING_ERRORS as error:
         raise FileError(path, f"cannot be written as {kind} ({error})") from None
     with writing(path, PHOTO, marked=marked) as draft:
         draft.write_bytes(encoded)
 
 
-def output_format(path: Path) -> str:
+def output_format(path: Path | str) -> str:
     """The format that a photo of this name is written in."""
+    path = Path(path)
     if path.suffix.lower() not in FORMATS:
         raise FileError(path, f"a photo's name must end in one of {', '.join(FORMATS)}")
     kind = FORMATS[path.suffix.lower()]
@@ -171,6 +182,7 @@ def output_format(path: Path) -> str:
 
 
 def _open(file: BinaryIO, path: Path) -> Image.Image:
+    file.seek(0)
     head = file.read(32)
     if not head:
         raise FileError(path, "the file is empty")
@@ -185,12 +197,11 @@ def _open(file: BinaryIO, path: Path) -> Image.Image:
     except Image.DecompressionBombError:
         raise _too_large(path) from None
     except UnidentifiedImageError as error:
-        raise FileError(path, "not a photo, or a damaged one") from error
-    except _DECODING_ERRORS as error:
-        raise FileError(path, f"the photo is truncated or damaged ({error})") from None
+        cause = "the photo is truncated or damaged" if PHOTO.holds(path) else "not a photo"
+        raise FileError(path, cause) from error
 
 
-def _too_large(name: object) -> InputError:
+def _too_large(name: Path | str) -> InputError:
     return FileError(name, f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
@@ -202,31 +213,74 @@ def _enable_heic(path: Path) -> None:
     pillow_heif.register_heif_opener()
 
 
-def _decode(image: Image.Image, path: Path) -> Photo:
-    profile = image.info.get("icc_profile") or None
-    if image.mode == "CMYK":
-        return Photo(np.array(_cmyk_to_srgb(image, profile)))
+def _damaged(path: Path, error: Exception) -> FileError:
+    return FileError(path, f"the photo is truncated or damaged ({error})")
+
+
+def _read_deep_tiff(path: Path) -> Photo | None:
+    """None for a TIFF that Pillow reads rightly."""
+    from jaxtoon.media import tiff
+
+    with tiff.open_tiff(path) as file:
+        page = file.pages.first
+        if not tiff.is_deep(page):
+            return None
+        check_size(path, page.imagewidth * page.imagedepth, page.imagelength)
+        pixels = orient(tiff.deep_pixels(page, path), page.tags.valueof("Orientation", 1))
+        if file.pages.is_multipage:
+            _announce_first_frame(path)
+        return Photo(pixels, page.iccprofile)
+
+
+def _read_with_pillow(file: BinaryIO, path: Path, head: bytes) -> Photo:
+    # Given a name, Pillow maps an uncompressed TIFF into memory, and scrambles it if it is turned.
+    with _open(file, path) as image:
+        check_size(path, *image.size)
+        profile = image.info.get("icc_profile") or None
+        pixels = _decode(image, path)
+        if image.mode == "CMYK":
+            pixels, profile = _cmyk_to_srgb(pixels, profile), None
+        if image.format not in ("MPO", "HEIF") and getattr(image, "is_animated", False):
+            _announce_first_frame(path)
+        photo = Photo(orient(pixels, _orientation(image)), profile)
+        return _with_colour_tags(photo, head) if image.format in ("HEIF", "AVIF") else photo
+
+
+def _announce_first_frame(path: Path) -> None:
+    logging.getLogger(__name__).warning("%s: only its first frame is read", path)
+
+
+def _decode(image: Image.Image, path: Path) -> Pixels:
     if image.format in ("JPEG", "MPO"):
-        # Decoding straight into an array saves 40% of the time. Irregular files go on to Pillow,
-        # except those that have lost pixels, which it would fill in silently.
-        try:
-            layout = "GRAY" if image.mode == "L" else "RGB"
-            return Photo(simplejpeg.decode_jpeg(path.read_bytes(), layout), profile)
-        except ValueError as error:
-            if any(sign in str(error) for sign in _LOST_JPEG_DATA):
-                raise
-    if _has_deep_colour(image):
+        pixels = decode_jpeg(path.read_bytes(), image.mode)
+        if pixels is not None:
+            return pixels
+    if _is_deep_colour_png(image):
         image.load()
-        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-        if pixels is None:
+        deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+        if deep is None:
             raise EOFError("its pixels end early")
-        return Photo(_swap_red_and_blue(pixels), profile)
+        return _swap_red_and_blue(deep)
     if image.mode == "F" or image.mode.startswith("I"):
         levels = np.rint(np.asarray(image) * (65535.0 if image.mode == "F" else 1))
-        return Photo(np.atleast_3d(levels.clip(0, 65535).astype(np.uint16)), profile)
+        return np.atleast_3d(levels.clip(0, 65535).astype(np.uint16))
+    if image.mode == "CMYK":
+        return np.array(image)
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     alpha = "A" if image.has_transparency_data else ""
-    return Photo(np.atleast_3d(np.array(image.convert(mode + alpha))), profile)
+    return np.atleast_3d(np.array(image.convert(mode + alpha)))
+
+
+def _with_colour_tags(photo: Photo, head: bytes) -> Photo:
+    """HEIC and AVIF may state their colours as video does. Other formats need a profile."""
+    tags = [struct.unpack(">HH", box) for box in re.findall(rb"colrnclx(.{4})", head, re.DOTALL)]
+    primaries, curve = next((tag for tag in tags if tag[0] in PRIMARIES), (BT709, SRGB_CURVE))
+    if photo.profile or photo.pixels.shape[2] < 3:
+        return photo
+    if curve in HDR_CURVES:
+        colours = tone_map(as_rgb(photo.pixels) * np.uint16(257), primaries, curve)
+        return Photo(np.dstack([colours, _eight_bit(photo.pixels)[..., 3:]]))
+    return photo if primaries == BT709 else photo._replace(profile=icc_profile(primaries))
 
 
 def _orientation(image: Image.Image) -> Any:
@@ -236,21 +290,20 @@ def _orientation(image: Image.Image) -> Any:
     return 1
 
 
-def _has_deep_colour(image: Any) -> bool:
+def _is_deep_colour_png(image: Any) -> bool:
     """Whether these are 16-bit colour samples, which Pillow would cut to 8."""
-    stored = str(image.tile[0].args) if image.format in ("PNG", "TIFF") else ""
-    return image.mode in ("RGB", "RGBA") and ";16" in stored
+    is_colour_png = image.format == "PNG" and image.mode in ("RGB", "RGBA")
+    return is_colour_png and ";16" in str(image.tile[0][-1])
 
 
-def _cmyk_to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image | None:
+def _cmyk_to_srgb(inks: Pixels, profile: bytes | None) -> Pixels:
     from PIL import ImageCms
 
-    if profile is None or profile[16:20] != b"CMYK":
-        return image.convert("RGB")
-    source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-    return ImageCms.profileToProfile(
-        image, source, ImageCms.createProfile("sRGB"), outputMode="RGB"
-    )
+    image = Image.frombytes("CMYK", (inks.shape[1], inks.shape[0]), inks.tobytes())
+    if profile is None or profile[_PROFILE_SPACE] != b"CMYK":
+        return np.array(image.convert("RGB"))
+    source, target = ImageCms.ImageCmsProfile(io.BytesIO(profile)), ImageCms.createProfile("sRGB")
+    return np.array(ImageCms.profileToProfile(image, source, target, outputMode="RGB"))
 
 
 def _swap_red_and_blue(pixels: Pixels) -> Pixels:
@@ -276,14 +329,25 @@ def on_white(pixels: Pixels) -> Pixels:
     return np.asarray(255 - (ink + 127) // 255, np.uint8)
 
 
-def _encode_with_opencv(pixels: Pixels, kind: str, profile: bytes | None) -> bytes:
-    options = [cv2.IMWRITE_JPEG_QUALITY, QUALITY] if kind == "JPEG" else []
+def _encode(pixels: Pixels, kind: str, profile: bytes | None) -> bytes:
+    if kind == "JPEG":
+        return encode_jpeg(pixels, QUALITY, profile)
+    if pixels.dtype == np.uint16 and kind == "TIFF":
+        from jaxtoon.media.tiff import encode_tiff
+
+        return encode_tiff(pixels, profile)
+    if pixels.dtype == np.uint16 and kind == "PNG":
+        return _encode_deep_png(pixels, profile)
+    return _encode_with_pillow(pixels, kind, profile)
+
+
+def _encode_deep_png(pixels: Pixels, profile: bytes | None) -> bytes:
     metadata = {cv2.IMAGE_METADATA_ICCP: np.frombuffer(profile, np.uint8)} if profile else {}
     done, encoded = cv2.imencodeWithMetadata(
-        f".{kind}", _swap_red_and_blue(pixels), list(metadata), list(metadata.values()), options
+        ".png", _swap_red_and_blue(pixels), list(metadata), list(metadata.values())
     )
     if not done:
-        raise ValueError("too wide or too tall")
+        raise ValueError("OpenCV refused its size or its colour profile")
     return encoded.tobytes()
 
 

@@ -13,7 +13,7 @@ from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 from jaxtoon.errors import FileError
-from jaxtoon.media.display import BT601, LIMITED_RANGE, Colours
+from jaxtoon.media.colour import BT601, LIMITED_RANGE, Colours
 from jaxtoon.media.outputs import VIDEO, writing
 from jaxtoon.media.photos import Pixels
 from jaxtoon.media.sound import add_sound
@@ -28,6 +28,7 @@ class VideoFormat(NamedTuple):
     codec: str
     codec_options: dict[str, str]
     sounds: tuple[str, ...]
+    copies_sound: bool = True
 
     @property
     def holds_colour_tags(self) -> bool:
@@ -49,12 +50,15 @@ VIDEO_FORMATS = {
 
 # Nothing in a stream waits: not the encoder for later frames, nor the picture for its sound.
 _LIVE = {"flush_packets": "1", "max_interleave_delta": "1"}
-_LIVE_H264 = _H264 | {"tune": "zerolatency", "g": "60"}
+_ONE_AT_A_TIME = {"thread_type": "slice"}  # threads share a frame; else each holds one back
+_LIVE_H264 = _H264 | _ONE_AT_A_TIME | {"tune": "zerolatency", "g": "60"}
 _LIVE_MATROSKA = _LIVE | {"live": "1", "cluster_size_limit": "0"}
 _RAW_SOUNDS = ("pcm_s16le", "pcm_f32le", *_MATROSKA_SOUNDS)
 _STREAM_FORMATS = {
-    "nut": VideoFormat("nut", _LIVE | {"write_index": "0"}, "rawvideo", {}, _RAW_SOUNDS),
-    "yuv4mpegpipe": VideoFormat("yuv4mpegpipe", _LIVE, "rawvideo", {}, ()),
+    "nut": VideoFormat(
+        "nut", _LIVE | {"write_index": "0"}, "rawvideo", _ONE_AT_A_TIME, _RAW_SOUNDS
+    ),
+    "yuv4mpegpipe": VideoFormat("yuv4mpegpipe", _LIVE, "rawvideo", _ONE_AT_A_TIME, ()),
     "mpegts": VideoFormat(
         "mpegts",
         _LIVE | {"omit_video_pes_length": "0"},
@@ -112,8 +116,11 @@ def record(
             ) as output,
         ):
             write_frame, finish = _add_video(output, spec, form)
+            copied = form.sounds if form.copies_sound else ()
             audible = [sound for sound in sounds if form.sounds and sound.codec_context]
-            tracks = {sound.index: add_sound(output, sound, form.sounds) for sound in audible}
+            tracks = {
+                sound.index: add_sound(output, sound, form.sounds[0], copied) for sound in audible
+            }
 
             def write_sound(packet: Any) -> None:
                 if packet.stream.index in tracks:
@@ -134,7 +141,7 @@ def _add_video(
     stream.codec_context.height = spec.height + below
     stream.codec_context.width = spec.width + beside
     stream.time_base = stream.codec_context.time_base = spec.time_base
-    stream.codec_context.thread_type = "AUTO"
+    stream.codec_context.thread_type = "AUTO"  # unless the options say otherwise
     if not form.holds_colour_tags:  # readers will take it for BT.601
         spec = spec._replace(colours=Colours(BT601, LIMITED_RANGE))
     convert = (_to_palette if form.codec == "gif" else _to_yuv)(stream, spec)

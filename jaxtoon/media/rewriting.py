@@ -20,6 +20,7 @@ from jaxtoon.media.display import Shown
 from jaxtoon.media.outputs import VIDEO, check_typed
 from jaxtoon.media.photos import Pixels
 from jaxtoon.media.recording import VideoFormat, VideoSpec, record, video_format
+from jaxtoon.media.sound import changes_midway
 from jaxtoon.media.videos import STREAM, Frame, open_video, show, timed
 
 Result = TypeVar("Result")
@@ -82,7 +83,12 @@ def _check_output(source: Path, output: Path) -> None:
 def _format_for(video: InputContainer, source: Path, output: Path) -> VideoFormat:
     """The output's format. A GIF of a GIF repeats as often as its source."""
     form = video_format(output, video.format.name)
-    if form.container == video.format.name == "gif" and source != STREAM:
+    if source == STREAM:
+        return form
+    if video.format.name == "mpegts":
+        with open_video(source) as again:
+            return form._replace(copies_sound=not changes_midway(again))
+    if form.container == video.format.name == "gif":
         with Image.open(source, formats=["GIF"]) as gif:
             return form._replace(container_options={"loop": str(gif.info.get("loop", _PLAY_ONCE))})
     return form

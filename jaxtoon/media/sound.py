@@ -5,10 +5,12 @@ from fractions import Fraction
 from typing import Any
 
 import av
-from av.container import OutputContainer
+from av.container import InputContainer, OutputContainer
 
 _RATE = 48_000  # of sound that is encoded
+_LEAST_GAP = _RATE // 25  # samples; a shorter gap is taken for a container's rounding
 _LEAST_MP3_RATE = 16_000  # MP4 refuses the lower rates of MPEG 2.5
+_ADTS_KIND = 0xFDC0  # the bits of an AAC packet's header for its profile, rate and channels
 _KEPT_TAGS = ("language", "title")
 _ENCODERS = {"opus": "libopus"}
 _OPUS_DELAY = Fraction(7, 1000)  # seconds before 0, which Opus itself tells players to skip
@@ -17,19 +19,27 @@ Track = Callable[[Any], None]
 """Takes a source's packets, ending with the empty one that closes it."""
 
 
-def add_sound(output: OutputContainer, source: Any, codecs: tuple[str, ...]) -> Track:
-    """Add a twin of the stream `source`: a copy if it is in one of `codecs`, else in the first."""
+def add_sound(output: OutputContainer, source: Any, codec: str, copied: tuple[str, ...]) -> Track:
+    """Add a twin of the stream `source`: a copy if its codec is `copied`, else in `codec`."""
     name, rate = source.codec_context.codec.canonical_name, source.codec_context.sample_rate
     # A live stream may start before its sound's rate is known.
-    if name in codecs and rate >= (_LEAST_MP3_RATE if name == "mp3" else 1):
+    if name in copied and rate >= (_LEAST_MP3_RATE if name == "mp3" else 1):
         twin = output.add_stream_from_template(source)
         track = _copier(output, twin)
     else:
-        twin = output.add_stream(_ENCODERS.get(codecs[0], codecs[0]), _RATE, layout="stereo")
+        twin = output.add_stream(_ENCODERS.get(codec, codec), _RATE, layout="stereo")
         track = _encoder(output, twin)
     twin.metadata.update({tag: text for tag, text in source.metadata.items() if tag in _KEPT_TAGS})
     twin.disposition = source.disposition
     return track
+
+
+def changes_midway(video: InputContainer) -> bool:
+    """Whether a TS file's AAC changes its rate or channels, which other containers state once."""
+    tracks = [s for s in video.streams.audio if s.codec_context and s.codec_context.name == "aac"]
+    packets = video.demux(tracks) if tracks else ()
+    kinds = {(p.stream.index, int.from_bytes(bytes(p)[:4]) & _ADTS_KIND) for p in packets if p.size}
+    return len(kinds) > len(tracks)
 
 
 def _copier(output: OutputContainer, twin: Any) -> Track:
@@ -66,17 +76,12 @@ def _encoder(output: OutputContainer, twin: Any) -> Track:
     def encode(packet: Any) -> None:
         nonlocal end
         for decoded in packet.decode():
-            time = (
-                end if decoded.pts is None else round(decoded.pts * packet.stream.time_base * _RATE)
-            )
-            if time < 0:
-                continue
-            # Containers round their times, so only a gap longer than the frame is a true one.
-            end = (
-                time
-                if time - end > decoded.samples * _RATE / decoded.sample_rate or not end
-                else end
-            )
+            if decoded.pts is not None:
+                time = round(decoded.pts * packet.stream.time_base * _RATE)
+                if time < 0:
+                    continue
+                if not end or time - end > _LEAST_GAP:
+                    end = time
             decoded.pts = None
             for frame in resampled(decoded):
                 frame.pts, frame.time_base = end, Fraction(1, _RATE)

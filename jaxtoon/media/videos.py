@@ -41,6 +41,20 @@ class Frame(NamedTuple):
     time: float
 
 
+class _Interrupted(Exception):
+    """Ctrl-C on its way through PyAV, which hands on nothing that is not an Exception."""
+
+
+class _StandardInput(io.FileIO):
+    """Gives whatever has come, without waiting for more, and can be interrupted."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        try:
+            return super().read(size)
+        except KeyboardInterrupt:
+            raise _Interrupted from None
+
+
 def read_frames(clip: Path | str) -> Iterator[Frame]:
     """Stream a video file, or a folder of photos in natural order at a nominal 30 a second."""
     clip = Path(clip)
@@ -77,7 +91,7 @@ def open_video(path: Path | str) -> Iterator[InputContainer]:
     if path == STREAM:
         if sys.stdin.isatty():
             raise FileError(path, "is a terminal; pipe a video stream into it")
-        source: Any = io.FileIO(sys.stdin.fileno(), closefd=False)  # reads whatever has come
+        source: Any = _StandardInput(sys.stdin.fileno(), closefd=False)
         options |= _AT_ONCE
     else:
         path.open("rb").close()
@@ -86,6 +100,8 @@ def open_video(path: Path | str) -> Iterator[InputContainer]:
         video = av.open(source, "r", options=options, **_ANY_METADATA)
     except av.FFmpegError:
         raise FileError(path, "not a photo or video, or a truncated or damaged one") from None
+    except _Interrupted:
+        raise KeyboardInterrupt from None
     with video:
         if not video.streams.video or video.streams.video[0].codec_context is None:
             raise FileError(path, "holds no video that can be decoded")
@@ -111,6 +127,8 @@ def show(
         if error.errno in (errno.EOPNOTSUPP, errno.ENOSYS):
             raise FileError(path, "the video's colour space or coding is not supported") from None
         raise _damaged(path) from None
+    except _Interrupted:
+        raise KeyboardInterrupt from None
 
 
 def timed(shown: Shown, video: InputContainer) -> Frame:
@@ -124,7 +142,7 @@ def _decode(
     codec, stated_aspect = stream.codec_context, stream.sample_aspect_ratio
     first_aspect = codec.sample_aspect_ratio
     step = max(1, round(1 / frame_rate(stream) / stream.time_base))
-    last, joined = None, False
+    last, joined, delay = None, False, 0
     for packet in on_one_clock(video, _whole_packets(video, path)):
         if packet.stream is not stream:
             on_sound(packet)
@@ -134,7 +152,8 @@ def _decode(
             if joined and frame.is_corrupt:
                 raise _damaged(path)
             if video.format.name == "avi":  # it stores no times, only the order of decoding
-                frame.pts = frame.dts
+                delay = (frame.dts or 0) if last is None else delay
+                frame.pts = None if frame.dts is None else frame.dts - delay
             if last is None:
                 frame.pts = max(0, frame.pts or 0)
             elif frame.pts is None or frame.pts <= last:

@@ -6,11 +6,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from jaxtoon.errors import InputError
-from jaxtoon.media.outputs import PHOTO, VIDEO, check_typed, free_name, is_free
+from jaxtoon.media.outputs import (
+    PHOTO,
+    TIFF_SIGNATURE,
+    VIDEO,
+    Kind,
+    check_typed,
+    free_name,
+    is_free,
+)
 from jaxtoon.media.photos import FORMATS, is_photo
 from jaxtoon.media.recording import VIDEO_FORMATS
 from jaxtoon.media.videos import STREAM, VIDEO_SUFFIXES, list_folder
 
+_TIFF = Kind("TIFF", TIFF_SIGNATURE)
 _MEDIA_SUFFIXES = FORMATS.keys() | VIDEO_SUFFIXES
 # In a folder, a still is not written as GIF, which is for loops, nor as HEIC, which few can open.
 _STILL_SUFFIXES = {suffix: suffix for suffix in FORMATS}
@@ -62,25 +71,26 @@ def _stream_job(inputs: Sequence[Path], output: Path) -> Job:
 def _files_of(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files = [file for file in list_folder(path) if file.is_file()]
-    media = [f for f in files if f.suffix.lower() in _MEDIA_SUFFIXES or _opens_as_photo(f)]
+    media = [file for file in list_folder(path) if file.is_file() and _is_media(file)]
     if not media:
         raise InputError(f"{path}: the folder holds no photos or videos")
     return media
 
 
-def _opens_as_photo(path: Path) -> bool:
-    """A file without a photo's name may start like one by chance, so it must also open as one."""
+def _is_media(file: Path) -> bool:
+    """By name, or else by content. A camera's raw file is a TIFF too, but of a thumbnail."""
+    if file.suffix.lower() in _MEDIA_SUFFIXES:
+        return True
     try:
-        return PHOTO.holds(path) and is_photo(path)
+        return is_photo(file) and not (file.suffix and _TIFF.holds(file))
     except (InputError, OSError):
         return False
 
 
 def _is_video(path: Path) -> bool:
-    """By content. A file that cannot be opened counts as a photo, whose reader says why."""
+    """By content. A file that is empty or cannot be opened counts as a photo, to be told why."""
     try:
-        return not is_photo(path)
+        return path.stat().st_size > 0 and not is_photo(path)
     except (InputError, OSError):
         return False
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxtoon.faces import cascades
 from jaxtoon.media.outputs import free_name
 from jaxtoon.media.photos import Pixels, read_photo, write_photo
 from jaxtoon.pictures import exaggeration
@@ -26,7 +27,8 @@ def write_demo(folder: Path | str) -> list[Path]:
     """Write the portrait beside its caricature, that in both styles, and a loop of it."""
     paths = [free_name(Path(folder, name)) for name in ("caricature.jpg", "styles.jpg", "loop.gif")]
     # Only the embedded detector is certain to need no download.
-    settings = make_settings(strength=STRENGTH, detector="viola-jones")
+    detector = "viola-jones" if cascades.are_installed() else "auto"
+    settings = make_settings(strength=STRENGTH, detector=detector)
     photo = demo_portrait()
     scene = survey(settings, photo.copy())
     fields = exaggeration.predict(settings, scene.inputs)

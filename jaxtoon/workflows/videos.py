@@ -1,14 +1,17 @@
 """Caricatures of video, a frame at a time."""
 
+import math
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jax.typing import ArrayLike
 
-from jaxtoon.errors import naming
+from jaxtoon.errors import InputError, naming
 from jaxtoon.faces import Crop
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.clock import NOMINAL_RATE
+from jaxtoon.media.photos import Pixels, as_pixels, as_rgb
 from jaxtoon.media.rewriting import rewrite
 from jaxtoon.media.sizes import Size, at_size, parse_size, square_side
 from jaxtoon.media.videos import STREAM, Frame
@@ -47,6 +50,40 @@ def warp_video(
         style=style,
     )
     return write_video(settings, Path(source), Path(output), parse_size(size))
+
+
+def warp_frames(
+    frames: Iterable[ArrayLike | tuple[ArrayLike, float]],
+    *,
+    rate: float = NOMINAL_RATE,
+    size: Size | None = None,
+    **options: Any,
+) -> Iterator[Pixels]:
+    """Exaggerate frames as they come: each is yielded, as RGB uint8, before the next is asked for.
+
+    A frame is a picture, of which `rate` come a second, or a pair of a picture and its time in
+    seconds. One without a face passes unwarped. The other options are `warp_photo`'s.
+    """
+    if not 0 < rate < math.inf:
+        raise InputError(f"rate: must be a positive number of frames a second, not {rate}")
+    results = exaggerate_frames(
+        make_settings(**options), _as_frames(frames, rate), parse_size(size)
+    )
+    return (pixels for pixels, _ in results)
+
+
+def _as_frames(
+    frames: Iterable[ArrayLike | tuple[ArrayLike, float]], rate: float
+) -> Iterator[Frame]:
+    """Copies, since a camera may fill one buffer again and again; all at the first one's size."""
+    size, last = None, -math.inf
+    for index, frame in enumerate(frames):
+        image, time = frame if isinstance(frame, tuple) else (frame, index / rate)
+        if not last <= time < math.inf:
+            raise InputError(f"frames: times must not fall, but {time} follows {last}")
+        pixels = as_rgb(as_pixels(image))
+        size, last = size or (pixels.shape[1], pixels.shape[0]), time
+        yield Frame(at_size(pixels, size).copy(), float(time))
 
 
 def write_video(

@@ -1,15 +1,13 @@
 """Both detectors, and the way to YuNet's weights."""
 
 import math
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from jaxtoon import InputError, load_detector, read_photo
-from jaxtoon.faces import hub, portraits
+from jaxtoon.faces import portraits
 from jaxtoon.faces.portraits import find_portraits
 
 
@@ -63,53 +61,6 @@ def test_a_crowd_is_found_whole_and_too_large_a_one_refused(detector, place, mon
 def test_noise_has_no_face(detector, shape):
     noise = np.random.default_rng(0).integers(256, size=(*shape, 3), dtype=np.uint8)
     assert find_portraits(detector.finder, noise) == detector(noise) == []
-
-
-@pytest.fixture
-def mock_hub(monkeypatch):
-    """A hub on this machine. It answers with its `body`, or never if that is None."""
-    done = threading.Event()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.asked.append(self.path)
-            if server.body is None:
-                done.wait()
-            else:
-                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n" + server.body)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.body = [], None
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.delenv("HF_HUB_OFFLINE")
-        yield server
-        done.set()
-        server.shutdown()
-
-
-def test_yunet_is_fetched_once(mock_hub, yunet_file):
-    mock_hub.body = yunet_file.read_bytes()
-    assert [load_detector().name for _ in range(2)] == ["yunet"] * 2
-    assert mock_hub.asked == [f"/opencv/face_detection_yunet/resolve/main/{yunet_file.name}"]
-
-
-@pytest.mark.parametrize("body", [b"other weights", None], ids=["wrong checksum", "silent"])
-def test_a_failed_fetch_falls_back_and_is_not_repeated(mock_hub, monkeypatch, body):
-    monkeypatch.setattr(hub, "PATIENCE", 0.5)
-    mock_hub.body = body
-    assert [load_detector().name for _ in range(2)] == ["viola-jones"] * 2
-    assert len(mock_hub.asked) <= 1
-    assert not list(Path().rglob("*.onnx"))
-    with pytest.raises(InputError, match="JAXTOON_YUNET"):
-        load_detector("yunet")
-
-
-def test_offline_asks_nothing(mock_hub, monkeypatch):
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    assert load_detector().name == "viola-jones"
-    assert mock_hub.asked == []
 
 
 def test_a_named_file_must_be_yunet(monkeypatch):

@@ -1,5 +1,6 @@
 """A photo as people save it gives what a clean one gives."""
 
+import io
 import struct
 import sys
 import zlib
@@ -8,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+import tifffile
 from PIL import ExifTags, Image, ImageCms
 
 from jaxtoon import InputError, read_photo, write_photo
@@ -64,7 +66,7 @@ def test_colour_modes_and_names(head, name, mode, options):
 def test_lossless_formats_keep_every_bit(suffix, channels, dtype):
     pixels = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(9, 7, channels))
     write_photo("a" + suffix, pixels.astype(dtype))
-    if (channels, dtype) == (2, np.uint16):
+    if (channels, dtype, suffix) == (2, np.uint16, ".png"):
         pixels = pixels[..., [0, 0, 0, 1]]
     np.testing.assert_array_equal(read_original("a" + suffix).pixels, pixels)
 
@@ -168,3 +170,68 @@ def test_too_many_pixels_are_refused_from_the_header(apply, side):
     Path("big.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT") + chunk(b"IEND"))
     code, _, lines = apply("big.png", "-o", "out.png")
     assert (code, lines) == (1, ["jaxtoon: big.png: larger than the limit of 150 megapixels"])
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L", "CMYK"])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(head, mode, progressive):
+    Image.fromarray(head).convert(mode).save("a.jpg", progressive=progressive)
+    whole = Path("a.jpg").read_bytes()
+    for video in (b"", b"\0\0\0\x18ftypmp42" + np.random.default_rng(0).bytes(9000)):
+        Path("open.jpg").write_bytes(whole[:-2] + video)
+        np.testing.assert_array_equal(read_photo("open.jpg"), read_photo("a.jpg"))
+    for end in (-40, whole.rindex(b"\xff\xc4"), whole.rindex(b"\xff\xda")):
+        Path("cut.jpg").write_bytes(whole[:end])
+        with pytest.raises(InputError, match=r"cut\.jpg.*damaged"):
+            read_photo("cut.jpg")
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif", "a.webp"])
+@pytest.mark.parametrize("depth", [np.uint8(1), np.uint16(257)])
+def test_a_large_profile_is_kept_at_any_depth(head, name, depth):
+    small = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    profile = struct.pack(">I", 140_000) + small[4:] + np.random.default_rng(0).bytes(140_000)
+    write_photo(name, head * depth, profile=profile[:140_000], marked=True)
+    assert read_original(name).profile == profile[:140_000]
+    with Image.open(name) as written:
+        assert difference(np.asarray(written), head) < 4
+
+
+DEEP_TIFFS = {
+    "planar": (lambda rgb: np.moveaxis(rgb * np.uint16(257), 2, 0), {"planarconfig": "separate"}),
+    "tiled": (lambda rgb: rgb * np.uint16(257), {"tile": (64, 64), "byteorder": ">"}),
+    "float": (lambda rgb: rgb / np.float32(255), {"predictor": True}),
+    "half float": (lambda rgb: rgb / np.float16(255), {}),
+    "32 bits": (lambda rgb: rgb * np.uint32(0x01010101), {}),
+    "white is 0": (lambda rgb: ~rgb[..., 0] * np.uint16(257), {"photometric": "miniswhite"}),
+    "premultiplied": (
+        lambda rgb: np.dstack([rgb * np.uint16(64), np.full(rgb.shape[:2], 255 * 64, np.uint16)]),
+        {"extrasamples": ["assocalpha"]},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", DEEP_TIFFS)
+def test_deep_tiffs_give_the_picture(head, kind):
+    store, options = DEEP_TIFFS[kind]
+    tifffile.imwrite("a.tif", store(head), compression="lzw", **{"photometric": "rgb"} | options)
+    expected = head[..., [0, 0, 0]] if kind == "white is 0" else head
+    np.testing.assert_array_equal(read_photo("a.tif"), expected)
+    Path("cut.tif").write_bytes(Path("a.tif").read_bytes()[:20_000])
+    with pytest.raises(InputError, match=r"cut\.tif.*damaged"):
+        read_photo("cut.tif")
+
+
+def test_floats_on_an_unknown_scale_are_named(apply, head):
+    tifffile.imwrite("a.tif", head.astype(np.float32), photometric="rgb")
+    assert "float samples" in apply("a.tif", "-o", "b.png")[2][0]
+
+
+def test_display_p3_that_is_only_tagged_becomes_a_profile(head):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    tags = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6}
+    pillow_heif.from_pillow(Image.fromarray(head[:64, :64])).save("a.heic", **tags)
+    profile = ImageCms.ImageCmsProfile(io.BytesIO(read_original("a.heic").profile))
+    orange = Image.new("RGB", (1, 1), (200, 120, 60))
+    shown = ImageCms.profileToProfile(orange, profile, ImageCms.createProfile("sRGB"))
+    np.testing.assert_allclose(shown.getpixel((0, 0)), (213, 115, 42), atol=2)

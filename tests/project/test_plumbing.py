@@ -44,13 +44,14 @@ def test_a_video_that_cannot_be_written_is_named(tmp_path, monkeypatch):
 
 def test_ctrl_c_inside_a_finaliser_still_stops_the_command():
     script = """
-import time
+import os, time
+os.kill = None  # on Windows it would end the process on the spot
 from jaxtoon import console
 class Unlucky:
     def __del__(self): raise KeyboardInterrupt
 def command() -> None:
     Unlucky()
-    time.sleep(30)
+    for _ in range(3000): time.sleep(0.01)
 console.run("toy", "", command, [])
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
