@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.harness import SHARED, Row, cold_and_warm
 from jaxtoon.io.dataset import load_pairs
-from jaxtoon.training.pairs import fit_pairs, image_distances
+from jaxtoon.training.differences import fit_pairs, image_distances
 
 DATA = SHARED / "data" / "autotoon"
 LIMIT = "the limit of 5 s a pair", 5.0, 1.0

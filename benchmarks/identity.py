@@ -15,8 +15,8 @@ import jaxtoon
 from benchmarks.harness import SHARED
 from jaxtoon.evaluation.scores import predict_all
 from jaxtoon.io.dataset import load_pairs
-from jaxtoon.io.porting import TORCHVISION
 from jaxtoon.pictures.plots import warped
+from jaxtoon.training.porting import TORCHVISION
 
 # A box of the crop, and a size for it in whole patches of 14 pixels.
 FRAMES = {"Whole crop": ((0, 0, 256, 256), (224, 224)), "Face": ((72, 88, 184, 214), (112, 126))}

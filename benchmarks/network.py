@@ -13,10 +13,11 @@ import jaxtoon
 from benchmarks import torch_twin
 from benchmarks.harness import SHARED, Row, side_by_side
 from jaxtoon.core.pairs import Pair
-from jaxtoon.io.dataset import Pairs, load_pairs
-from jaxtoon.io.porting import port_weights
+from jaxtoon.io.dataset import load_pairs
 from jaxtoon.model.recipes import RECIPES
 from jaxtoon.training.loop import recipe_state, recipe_step
+from jaxtoon.training.pairs import Pairs
+from jaxtoon.training.porting import port_weights
 
 PEER = "PyTorch, channels last"
 

@@ -4,6 +4,7 @@ import logging
 import os
 from pathlib import Path
 
+import jaxtyping
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -14,6 +15,34 @@ os.environ.setdefault(
     "JAX_COMPILATION_CACHE_DIR", str(Path(__file__).resolve().parents[1] / ".jax_cache")
 )
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+
+# To hold more code to its shape annotations, or a suite to strict dtypes and no warnings, name it.
+SHAPE_CHECKED = [f"jaxtoon.{name}" for name in ("core", "model", "io", "training", "evaluation")]
+STRICT_SUITES = {"learning", "toon", "test_strictness.py"}
+jaxtyping.install_import_hook(SHAPE_CHECKED, "shape_checks.checked")
+
+
+def pytest_itemcollected(item):
+    if STRICT_SUITES.intersection(item.path.parts[-2:]):
+        item.add_marker(pytest.mark.filterwarnings("error"), append=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    import jax
+
+    strict = STRICT_SUITES.intersection(item.path.parts[-2:])
+    with jax.numpy_dtype_promotion("strict" if strict else "standard"):
+        return (yield)
+
+
+@pytest.fixture(autouse=True)
+def _plain_logging():
+    """A command sends notices to the stderr of its own test; later tests read them in `caplog`."""
+    yield
+    for package in ("jaxtoon", "cyclo"):
+        logging.getLogger(package).handlers.clear()
+        logging.getLogger(package).propagate = True
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from jaxtoon import console
 from jaxtoon.cli.learning import ablate, train
 from jaxtoon.cli.pictures import apply, demo, warp
-from jaxtoon.cli.research import attention, evaluate, fit, port, sweep
+from jaxtoon.cli.research import attention, evaluate, export, fit, port, sweep
 
 DESCRIPTION = "Caricatures of photos and video. Example: jaxtoon warp photo.jpg -o toon.jpg"
 COMMANDS: dict[str, Callable[..., None]] = {
@@ -19,6 +19,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "sweep": sweep,
     "attention": attention,
     "port": port,
+    "export": export,
 }
 
 

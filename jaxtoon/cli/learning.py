@@ -72,10 +72,10 @@ def train(
     """
     import jax
 
+    from jaxtoon.training.cluster import join_cluster
+
     if cluster:
-        jax.distributed.initialize(
-            *cluster, cluster_detection_method="deactivate", coordinator_bind_address=cluster[0]
-        )
+        join_cluster(*cluster)
     from jaxtoon.io.weights import RUN_MODEL
     from jaxtoon.workflows import runs
 
@@ -104,7 +104,7 @@ def ablate(
     from jaxtoon.workflows import ablation
 
     print(ablation.ablate(data, out, _recipe("paper", changes), init=init), end="")
-    print(f"wrote {out / 'ablation.md'} and {out / 'ablation.png'}", file=sys.stderr)
+    print(f"wrote {out / ablation.TABLE} and {out / ablation.PICTURE}", file=sys.stderr)
 
 
 def _recipe(config: str, changes: Changes) -> "Recipe":

@@ -1,4 +1,4 @@
-"""The commands for the paper's experiments: `fit`, `port`, `evaluate`, `attention` and `sweep`."""
+"""The commands for the paper's experiments: fields, weights, evaluation and figures."""
 
 import sys
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ def fit(
 
     Args:
         photo: A photo, or a folder of them.
-        caricature: The same frame, warped; or a folder of them under the photos' names.
+        caricature: The photo, reshaped; or a folder of them under the photos' names.
         output: The field to write, or a folder for the fields of two folders.
         size: The number of points along each side of the field.
         aligned: The pictures already are crops: fit them whole.
@@ -80,14 +80,32 @@ def port(
     """
     from jaxtoon.workflows.porting import port_file
 
-    layout = port_file(file, output)
-    advice = "" if layout.head else "; it warps nothing until `jaxtoon train --init` trains it"
-    print(f"wrote {output} ({layout.title} weights{advice})", file=sys.stderr)
+    family = port_file(file, output)
+    advice = "" if family.head else "; it warps nothing until `jaxtoon train --init` trains it"
+    print(f"wrote {output} ({family.title} weights{advice})", file=sys.stderr)
+
+
+def export(
+    output: Annotated[Path, arg(aliases=["-o"], metavar="MODEL.onnx")],
+    model: Annotated[Path | None, arg(metavar="PATH")] = None,
+) -> None:
+    """Write a model as ONNX, from aligned crops to fields. It needs jaxtoon[export].
+
+    Example: jaxtoon export -o jaxtoon.onnx
+
+    Args:
+        output: The file to write.
+        model: A trained or ported model, in place of the shipped one.
+    """
+    from jaxtoon.workflows.porting import export_file
+
+    export_file(model, output)
+    print(f"wrote {output} (faces: n x 256 x 256 x 3, RGB in [0, 1], to fields)", file=sys.stderr)
 
 
 def evaluate(
     data: Annotated[Path, arg(metavar="DIR")],
-    output: Annotated[Path, arg(aliases=["-o", "--out"], metavar="PAGE")] = Path("evaluation.html"),
+    output: Annotated[Path | None, arg(aliases=["-o", "--out"], metavar="PAGE")] = None,
     model: Annotated[Path | None, arg(metavar="PATH")] = None,
     trained_on: Annotated[Path | None, arg(metavar="DIR")] = None,
     folds: Annotated[int | None, arg(metavar="N")] = None,
@@ -102,7 +120,7 @@ def evaluate(
 
     Args:
         data: A folder with photos/ and caricatures/.
-        output: The HTML page to write, or a folder for it.
+        output: The HTML page to write, or a folder for it; without it, evaluation.html.
         model: The model to score, in place of the shipped one.
         trained_on: The model's training pairs, to take the mean field from.
         folds: Cross-validate: train this many models, in place of scoring a given one.
@@ -116,12 +134,13 @@ def evaluate(
     if folds is not None and (model or trained_on):
         raise InputError("--folds trains its own models: leave out --model and --trained-on")
     from jaxtoon.evaluation import held_out, report
+    from jaxtoon.workflows import evaluating
 
     page = report.page_path(output)
     if folds is None:
-        result = held_out.evaluate_model(data, model, trained_on)
+        result = evaluating.evaluate(data, model=model, trained_on=trained_on)
     else:
-        result = held_out.evaluate_recipe(data, folds, config or "default", init, steps)
+        result = evaluating.evaluate_recipe(data, folds, config or "default", init, steps)
     report.write_report(page, result)
     print(dumps(held_out.as_record(result)) if json else report.as_text(result))
     print(f"wrote {page}", file=sys.stderr)

@@ -74,7 +74,8 @@ def _jitter(key: Array, pair: Pair, most: Augmentation) -> Pair:
     def recolour(image: Array) -> Array:
         image = _away(_away(image, 0, brightness), level, contrast)
         image = _away(image, _grey(image), saturation)
-        return jnp.asarray(dm_pix.adjust_hue(image, hue)) if most.hue else image
+        with jax.numpy_dtype_promotion("standard"):  # dm_pix adds booleans to floats
+            return jnp.asarray(dm_pix.adjust_hue(image, hue)) if most.hue else image
 
     return Pair(recolour(pair.photo), recolour(pair.caricature), pair.field)
 

@@ -46,7 +46,7 @@ def specificity(
     groups = jnp.zeros(len(ours), int) if groups is None else groups
     totals = jax.ops.segment_sum(theirs, groups, len(ours))[groups]
     peers = jnp.bincount(groups, length=len(ours))[groups] - 1
-    others = (totals - theirs) / jnp.maximum(peers, 1)[:, None]
+    others = (totals - theirs) / jnp.maximum(peers, 1)[:, None].astype(theirs.dtype)
     return jnp.mean(jnp.sum(ours * (theirs - others), axis=-1), where=peers > 0)
 
 

@@ -1,9 +1,7 @@
 """Judging a model on held-out pairs, or a way of training by cross-validation."""
 
-import dataclasses
 import logging
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +9,18 @@ from jaxtyping import Float, Int
 
 from jaxtoon.core.quality import mean_field
 from jaxtoon.errors import InputError
-from jaxtoon.evaluation.scores import Fields, Scores, face_agreements, predict_all, score, stability
-from jaxtoon.io.dataset import PAPER_VALIDATION_IDS, Pairs, assign_folds, load_pairs
-from jaxtoon.io.weights import load
-from jaxtoon.model.network import Model
-from jaxtoon.model.recipes import RECIPES
-from jaxtoon.training.first_weights import first_model
-from jaxtoon.training.loop import learn
+from jaxtoon.evaluation.scores import (
+    Fields,
+    Predictor,
+    Scores,
+    face_agreements,
+    predict_all,
+    score,
+    stability,
+)
+from jaxtoon.training.pairs import Pairs, assign_groups, photo_digests
 
-_SHIPPED_NAMES = {f"{number:05}" for number in set(range(1, 102)) - PAPER_VALIDATION_IDS}
+_MOST_GROUPS = 5
 
 
 class Evaluation(NamedTuple):
@@ -33,61 +34,37 @@ class Evaluation(NamedTuple):
     stability: dict[str, Float[np.ndarray, " n"]]
 
 
-def evaluate_model(data: Path, model: Path | None, trained_on: Path | None) -> Evaluation:
-    """Score a model, or the shipped one, on a folder of pairs that it should never have seen."""
-    loaded, pairs = load(model), load_pairs(data)
-    count = len(pairs.names)
-    method = f"{model or 'The shipped model'} on the {count} pairs of {data}. The mean field is "
-    if trained_on:
-        training = load_pairs(trained_on)
-        known = {photo.tobytes() for photo in training.photos}
-        seen = sum(photo.tobytes() in known for photo in pairs.photos)
-        folds = np.zeros(count, int)
-        means = np.broadcast_to(mean_field(training.fields), pairs.fields.shape)
-        method += f"that of {trained_on}."
+def judge(model: Predictor, pairs: Pairs, training: Pairs | None) -> Evaluation:
+    """Score a model on held-out pairs. The mean field is that of its `training` pairs, if given."""
+    together = np.zeros(len(pairs.names), int)
+    if training:
+        groups, means = together, np.broadcast_to(mean_field(training.fields), pairs.fields.shape)
+        method = "The mean field is that of its training pairs."
     else:
-        seen = 0 if model else len(_SHIPPED_NAMES.intersection(pairs.names))
-        folds = _folds(pairs, min(5, max(2, count // 2)))
-        means = _mean_fields(pairs, folds)
-        method += f"cross-validated on these pairs, in {folds.max() + 1} folds."
-    warning = _warn_of(seen)
-    fields = predict_all(loaded, pairs.photos)
-    scores = {"model": score(fields, pairs, np.zeros(count, int))} | _baselines(pairs, means, folds)
-    steady = stability(loaded, pairs.photos, fields)
-    return Evaluation(method, warning, pairs, fields, scores, steady)
+        groups = _groups(pairs, min(_MOST_GROUPS, max(2, len(pairs.names) // 2)))
+        means = _mean_fields(pairs, groups)
+        method = f"The mean field is cross-validated on these pairs, in {groups.max() + 1} folds."
+    fields = predict_all(model, pairs.photos)
+    scores = {"model": score(fields, pairs, together)} | _baselines(pairs, means, groups)
+    return Evaluation(method, None, pairs, fields, scores, stability(model, pairs.photos, fields))
 
 
-def evaluate_recipe(
-    data: Path, folds: int, config: str, init: str | None, steps: int | None
-) -> Evaluation:
-    """Cross-validate one of `RECIPES`, for its own number of steps or for `steps`."""
-    recipe = RECIPES[config] if steps is None else dataclasses.replace(RECIPES[config], steps=steps)
-    pairs = load_pairs(data)
-    warning = _warn_of(len(_SHIPPED_NAMES.intersection(pairs.names)) if init == "default" else 0)
-    result = cross_validate(
-        pairs, lambda part: learn(part, recipe, first_model(recipe, init)), folds
-    )
-    origin = f", from {init}" if init else ""
-    method = f"The {config} recipe for {recipe.steps} steps{origin}, on {data}. {result.method}"
-    return result._replace(method=method, warning=warning)
-
-
-def cross_validate(pairs: Pairs, train: Callable[[Pairs], Model], count: int) -> Evaluation:
-    """Score each of `count` folds with the model that `train` makes from the others."""
-    folds = _folds(pairs, count)
+def cross_validate(pairs: Pairs, train: Callable[[Pairs], Predictor], count: int) -> Evaluation:
+    """Score each of `count` groups with the model that `train` makes from the others."""
+    groups = _groups(pairs, count)
     predictions, cosines = [], []
-    for fold in range(count):
-        logging.getLogger(__name__).info("fold %d of %d", fold + 1, count)
-        model, photos = train(pairs.take(folds != fold)), pairs.photos[folds == fold]
+    for group in range(count):
+        logging.getLogger(__name__).info("fold %d of %d", group + 1, count)
+        model, photos = train(pairs.take(groups != group)), pairs.photos[groups == group]
         predictions.append(predict_all(model, photos))
         cosines.append(stability(model, photos, predictions[-1]))
-    places = np.argsort(np.argsort(folds, kind="stable"))
+    places = np.argsort(np.argsort(groups, kind="stable"))
     fields = np.concatenate(predictions)[places]
     steady = {name: np.concatenate([part[name] for part in cosines])[places] for name in cosines[0]}
-    scores = {"model": score(fields, pairs, folds)}
-    scores |= _baselines(pairs, _mean_fields(pairs, folds), folds)
+    scores = {"model": score(fields, pairs, groups)}
+    scores |= _baselines(pairs, _mean_fields(pairs, groups), groups)
     method = (
-        f"Cross-validation of {len(folds)} pairs in {count} folds. Each face is scored by a "
+        f"Cross-validation of {len(groups)} pairs in {count} folds. Each face is scored by a "
         "model, and a mean field, made from the other folds."
     )
     return Evaluation(method, None, pairs, fields, scores, steady)
@@ -111,7 +88,10 @@ def as_record(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _warn_of(seen: int) -> str | None:
+def warn_of_seen(pairs: Pairs, digests: Collection[str], names: Collection[str]) -> str | None:
+    """Log and give a warning, if any pair has a training photo's checksum or name."""
+    known = zip(photo_digests(pairs), pairs.names, strict=True)
+    seen = sum(digest in digests or name in names for digest, name in known)
     if not seen:
         return None
     warning = f"{seen} of these pairs seem to be the model's training pairs, which flatters it"
@@ -119,20 +99,20 @@ def _warn_of(seen: int) -> str | None:
     return warning
 
 
-def _folds(pairs: Pairs, count: int) -> Int[np.ndarray, " n"]:
+def _groups(pairs: Pairs, count: int) -> Int[np.ndarray, " n"]:
     if len(pairs.names) < 2:
         raise InputError(f"{pairs.names[0]}: is the only pair; this evaluation takes two or more")
     if not 2 <= count <= len(pairs.names):
         raise InputError(f"folds: must be from 2 to the {len(pairs.names)} pairs, not {count}")
-    return assign_folds(pairs.names, count)
+    return assign_groups(pairs.names, count)
 
 
-def _mean_fields(pairs: Pairs, folds: Int[np.ndarray, " n"]) -> Fields:
-    """For each pair, the mean field of the folds that it is not in."""
-    means = [mean_field(pairs.fields[folds != fold]) for fold in range(folds.max() + 1)]
-    return np.stack([means[fold] for fold in folds])
+def _mean_fields(pairs: Pairs, groups: Int[np.ndarray, " n"]) -> Fields:
+    """For each pair, the mean field of the groups that it is not in."""
+    means = [mean_field(pairs.fields[groups != group]) for group in range(groups.max() + 1)]
+    return np.stack([means[group] for group in groups])
 
 
-def _baselines(pairs: Pairs, means: Fields, folds: Int[np.ndarray, " n"]) -> dict[str, Scores]:
+def _baselines(pairs: Pairs, means: Fields, groups: Int[np.ndarray, " n"]) -> dict[str, Scores]:
     rivals = {"mean_field": means, "zero_field": np.zeros_like(means), "artist": pairs.fields}
-    return {name: score(fields, pairs, folds) for name, fields in rivals.items()}
+    return {name: score(fields, pairs, groups) for name, fields in rivals.items()}

@@ -9,6 +9,7 @@ from jaxtoon.errors import InputError
 from jaxtoon.evaluation.held_out import Evaluation
 from jaxtoon.evaluation.scores import face_agreements
 from jaxtoon.media import page
+from jaxtoon.media.outputs import PAGE, check_typed, free_name
 from jaxtoon.pictures.plots import quiver, warped
 
 _HEADER = ("Measure", "Model", "Mean field", "Zero field", "Artist")
@@ -43,18 +44,24 @@ def as_text(evaluation: Evaluation) -> str:
     return "\n".join([evaluation.method, "", *lines, "", weakest])
 
 
-def page_path(output: Path) -> Path:
+def page_path(output: Path | None) -> Path:
     """A name that ends in .html is the page's own; any other is a folder for it."""
-    if output.suffix.lower() in (".html", ".htm"):
-        return output
-    if output.is_file():
+    if output and output.suffix.lower() in (".html", ".htm"):
+        path = output
+    elif output and output.is_file():
         raise InputError(f"{output}: is neither an .html page nor a folder")
-    return output / "evaluation.html"
+    else:
+        path = free_name((output or Path()) / "evaluation.html")
+    check_typed(path, PAGE)
+    return path
 
 
 def write_report(path: Path, evaluation: Evaluation) -> None:
     steady = [(k, f"{v.mean():.3f}", f"{v.min():.3f}") for k, v in evaluation.stability.items()]
-    tables = [page.table(("Change", "Mean", "Least"), part) for part in (steady[:9], steady[9:])]
+    half = (len(steady) + 1) // 2
+    tables = [
+        page.table(("Change", "Mean", "Least"), part) for part in (steady[:half], steady[half:])
+    ]
     parts = [
         *([page.warning(f"{evaluation.warning}.")] if evaluation.warning else []),
         page.paragraph(evaluation.method),

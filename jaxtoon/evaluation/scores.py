@@ -6,24 +6,28 @@ from functools import partial
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 from PIL import Image
 
 from jaxtoon.console import progress
 from jaxtoon.core import quality
+from jaxtoon.core.batches import map_batches
 from jaxtoon.core.fields import grid, mirror_field, resize_field
 from jaxtoon.core.folds import count_folds
 from jaxtoon.core.losses import paper_losses
 from jaxtoon.core.pairs import Pair
 from jaxtoon.core.warping import warp_image
-from jaxtoon.io.dataset import Pairs
+from jaxtoon.errors import InputError
 from jaxtoon.media.photos import Pixels
 from jaxtoon.model.network import Model
 from jaxtoon.model.predict import predict_field
 from jaxtoon.pictures.plots import warped
+from jaxtoon.training.pairs import Pairs
 
-Fields = Float[np.ndarray, "n h w 2"]
+Fields = Float[np.ndarray, "n _h _w 2"]
+Predictor = Model | Callable[[np.ndarray], ArrayLike]  # from crops in [0, 1] to fields
 Scores = dict[str, float | None]
+BATCH = 16
 _STRENGTHS = (0.5, 1, 1.5, 2, 2.5, 3)
 _MOVES = {  # of the face: along x and y in shares of the crop, and its zoom
     "3% left": (-0.03, 0, 1),
@@ -35,24 +39,38 @@ _MOVES = {  # of the face: along x and y in shares of the crop, and its zoom
 }
 
 
-def predict_all(model: Model, photos: Pixels) -> Fields:
-    """Each aligned photo's field, one at a time, so that any number of them compiles once."""
-    return np.stack([predict_field(model, photo / np.float32(255)) for photo in photos])
+def predict_all(model: Predictor, photos: Pixels) -> Fields:
+    """Each aligned photo's field, predicted in batches."""
+
+    def predict(batch: Pixels) -> np.ndarray:
+        faces = batch / np.float32(255)
+        given = predict_field(model, faces) if isinstance(model, Model) else model(faces)
+        fields = np.asarray(given, np.float32)
+        if fields.ndim != 4 or (len(fields), fields.shape[3]) != (len(faces), 2):
+            raise InputError(
+                f"model: must give fields of ({len(faces)}, h, w, 2), not {fields.shape}"
+            )
+        if not np.isfinite(fields).all():
+            raise InputError("model: gave a field that is not finite")
+        return fields
+
+    return np.asarray(map_batches(predict, BATCH, photos))
 
 
-def score(fields: Fields, pairs: Pairs, folds: Int[np.ndarray, " n"]) -> Scores:
+def score(fields: Fields, pairs: Pairs, groups: Int[np.ndarray, " n"]) -> Scores:
     """Every measure of the fields predicted for these pairs, as means over the faces.
 
-    Specificity compares faces within a fold only, since the others were learnt from.
+    Specificity compares faces within a group only, since the others were learnt from.
     """
-    faces = zip(fields, pairs.photos, pairs.caricatures, pairs.fields, strict=True)
-    each = [jax.device_get(_measure(*face)) for face in faces]
-    scores = jax.device_get(_resemblance(fields, pairs.fields, folds))
-    scores |= {name: np.mean([face[name] for face in each]) for name in each[0]}
+    each = map_batches(_measure, BATCH, fields, *pairs[1:])
+    scores = jax.device_get(_resemblance(fields, pairs.fields, groups))
+    scores |= {name: values.mean() for name, values in each.items()}
     return {name: float(value) if np.isfinite(value) else None for name, value in scores.items()}
 
 
-def stability(model: Model, photos: Pixels, fields: Fields) -> dict[str, Float[np.ndarray, " n"]]:
+def stability(
+    model: Predictor, photos: Pixels, fields: Fields
+) -> dict[str, Float[np.ndarray, " n"]]:
     """For each change to the photos, the cosine of each new field with that of the original.
 
     A face that moves is compared twice: "in the crop" with the original field where it was, and
@@ -76,23 +94,24 @@ def face_agreements(fields: Fields, others: Fields) -> Float[np.ndarray, " n"]:
 
 
 @jax.jit
-def _resemblance(fields: Array, artist: Array, folds: Array) -> dict[str, Array]:
+def _resemblance(fields: Array, artist: Array, groups: Array) -> dict[str, Array]:
     return {
         "agreement": quality.agreement(fields, artist),
-        "specificity": quality.specificity(fields, artist, groups=folds),
+        "specificity": quality.specificity(fields, artist, groups=groups),
         "magnitude": quality.magnitude(fields, artist),
     }
 
 
 @jax.jit
+@jax.vmap
 def _measure(field: Array, photo: Array, caricature: Array, artist: Array) -> dict[str, Array]:
     field = resize_field(field, (artist.shape[0], artist.shape[1]))
     losses = paper_losses(field, Pair(photo, caricature, artist))
-    folds = count_folds(field * np.reshape(_STRENGTHS, (-1, 1, 1, 1)))
+    folds = count_folds(field * np.array(_STRENGTHS, np.float32).reshape(-1, 1, 1, 1))
     return {
         "folds": folds[_STRENGTHS.index(1)],
         "folds_to_strength_3": folds.max(),
-        "image_l1": abs(warp_image(photo, field) - caricature).mean(),
+        "image_l1": abs(warp_image(photo, field) - caricature.astype(np.float32)).mean(),
         **{f"{name}_loss": loss for name, loss in losses._asdict().items()},
     }
 

@@ -1,46 +1,39 @@
-"""A folder in the AutoToon authors' layout as a TFDS dataset, without TensorFlow."""
+"""A folder in the AutoToon authors' layout as a TFDS dataset, without TensorFlow.
 
-import contextlib
+It lies here because the manual shows it here. It belongs with `jaxtoon.training`, which it calls.
+"""
+
 import functools
 import hashlib
 import io
+import itertools
 import os
 import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
+import jax
 import numpy as np
 import platformdirs
 import tensorflow_datasets as tfds
-from jaxtyping import Float, UInt8
-from numpy.typing import ArrayLike
 
 from jaxtoon.console import progress
+from jaxtoon.core.fields import check_field_size
 from jaxtoon.errors import InputError
 from jaxtoon.faces import load_detector
 from jaxtoon.faces.crops import CROP_SIZE
 from jaxtoon.io.fields import read_field
-from jaxtoon.training.pairs import Crops, files_by_stem, find_pairs, fit_pairs, read_pair
+from jaxtoon.io.pair_files import files_by_stem, find_pairs
+from jaxtoon.training.cropping import read_pair
+from jaxtoon.training.differences import Crops, fit_pairs
+from jaxtoon.training.pairs import Pairs
 
-PAPER_VALIDATION_IDS = frozenset({2, 11, 17, 25, 41, 51, 61, 81, 88, 94, 101})
 _FIELD_SIZES = (32, 16)
-
-
-class Pairs(NamedTuple):
-    """Aligned crops of photos and their caricatures, with the fields between them."""
-
-    names: tuple[str, ...]
-    photos: UInt8[np.ndarray, "n 256 256 3"]
-    caricatures: UInt8[np.ndarray, "n 256 256 3"]
-    fields: Float[np.ndarray, "n size size 2"]
-
-    def take(self, which: ArrayLike) -> "Pairs":
-        """The pairs that these indices, or this mask, choose."""
-        chosen = np.arange(len(self.names))[np.asarray(which)]
-        names = tuple(self.names[index] for index in chosen)
-        return Pairs(names, self.photos[chosen], self.caricatures[chosen], self.fields[chosen])
+_SPLIT = "pairs"
+_FORMAT = "parquet"  # TFDS installs its default, ArrayRecord, on Linux alone
 
 
 class Sources(NamedTuple):
@@ -54,14 +47,35 @@ class Sources(NamedTuple):
 class Autotoon(tfds.core.GeneratorBasedBuilder):  # type: ignore[misc]
     """Portraits, an artist's caricatures of them and the warping fields between the two."""
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version("2.0.0")
 
-    def __init__(self, folder: Path, *, data_dir: Path, field_size: int = 32) -> None:
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        data_dir: str | os.PathLike[str],
+        field_size: int = 32,
+    ) -> None:
         """Each state of `folder` gets its own place under `data_dir`, so edits are seen."""
-        self.sources = _find_sources(folder)
+        check_field_size(field_size, "field_size")
+        self.sources = _find_sources(Path(folder))
         self.field_size = field_size
-        self.root = data_dir / _digest(self.sources)
-        super().__init__(data_dir=self.root / f"warp{field_size}", file_format="array_record")
+        self.root = Path(data_dir) / _digest(self.sources)
+        self.read = functools.cache(functools.partial(_read_all, self.sources, field_size))
+        super().__init__(data_dir=self.root / f"warp{field_size}", file_format=_FORMAT)
+
+    def as_data_source(self, split: Any = None, **options: Any) -> Any:
+        """TFDS's, but that it honours a slice such as `pairs[:80%]`, which Parquet's ignores."""
+        if isinstance(split, list | tuple | dict):
+            return jax.tree.map(lambda each: self.as_data_source(each, **options), split)
+        if split is None or split == _SPLIT:
+            return super().as_data_source(split, **options)
+        whole = super().as_data_source(_SPLIT, **options)
+        shards = self.info.splits[_SPLIT].file_instructions
+        starts = itertools.accumulate((shard.take for shard in shards), initial=0)
+        first = dict(zip((shard.filename for shard in shards), starts, strict=False))
+        parts = self.info.splits[split].file_instructions
+        return [whole[first[p.filename] + p.skip + row] for p in parts for row in range(p.take)]
 
     def _info(self) -> Any:
         picture = (CROP_SIZE, CROP_SIZE, 3)
@@ -78,7 +92,7 @@ class Autotoon(tfds.core.GeneratorBasedBuilder):  # type: ignore[misc]
 
     def _split_generators(self, dl_manager: Any) -> dict[str, Any]:
         # Read here: TFDS rewords the errors that are raised while it draws examples.
-        return {"pairs": self._generate_examples(*_read_all(self.sources, self.field_size))}
+        return {_SPLIT: self._generate_examples(*self.read())}
 
     def _generate_examples(
         self, crops: dict[str, Crops], fields: dict[str, np.ndarray]
@@ -88,48 +102,26 @@ class Autotoon(tfds.core.GeneratorBasedBuilder):  # type: ignore[misc]
             yield index, {"name": os.fsencode(name), **pictures, "field": fields[name]}
 
 
-def load_pairs(folder: Path, *, field_size: int = 32) -> Pairs:
-    """The folder's pairs in natural order, through a dataset kept in the user's cache."""
-    place = hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:16]
+def load_pairs(folder: str | os.PathLike[str], *, field_size: int = 32) -> Pairs:
+    """The pairs of a folder with `photos/` and `caricatures/`, in natural order.
+
+    Faces are cropped, and missing fields fitted, once: the TFDS dataset stays in the user's cache.
+    """
+    place = hashlib.sha256(os.fsencode(Path(folder).resolve())).hexdigest()[:16]
     home = platformdirs.user_cache_path("jaxtoon") / "datasets" / place
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with filelock.FileLock(home.with_suffix(".lock")):
         builder = Autotoon(folder, data_dir=home, field_size=field_size)
         for stale in set(home.iterdir()) - {builder.root}:
             shutil.rmtree(stale)
-        tfds.disable_progress_bar()
-        with contextlib.redirect_stdout(io.StringIO()):
-            config = tfds.download.DownloadConfig(try_download_gcs=False)
-            builder.download_and_prepare(download_config=config)
-        examples = list(builder.as_data_source(split="pairs"))
+        if not builder.data_path.exists():  # TFDS gives the folder this name once it is whole
+            builder.read()  # while its notices and progress can still be seen
+            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+                config = tfds.download.DownloadConfig(try_download_gcs=False)
+                builder.download_and_prepare(download_config=config)
+        examples = list(builder.as_data_source(_SPLIT))
     arrays = (np.stack([e[key] for e in examples]) for key in ("photo", "caricature", "field"))
     return Pairs(tuple(os.fsdecode(example["name"]) for example in examples), *arrays)
-
-
-def split_pairs(pairs: Pairs) -> tuple[Pairs, Pairs]:
-    """Training and validation pairs: the paper's if its ids are there, else a seeded ninth."""
-    if len(pairs.names) < 2:
-        raise InputError(f"{pairs.names[0]}: is the only pair; training takes two or more")
-    ids = _ids(pairs.names) or []
-    if set(ids) > PAPER_VALIDATION_IDS:
-        held_out = np.isin(ids, list(PAPER_VALIDATION_IDS))
-    else:
-        held_out = _shuffled(len(pairs.names)) < max(1, round(len(pairs.names) / 9))
-    return pairs.take(~held_out), pairs.take(held_out)
-
-
-def assign_folds(names: tuple[str, ...], count: int) -> np.ndarray:
-    """Each pair's fold: its id modulo `count` where that fills every fold, else a seeded one."""
-    by_id = np.array([number % count for number in _ids(names) or []])
-    return by_id if len(set(by_id)) == count else _shuffled(len(names)) % count
-
-
-def _ids(names: tuple[str, ...]) -> list[int] | None:
-    return [int(name) for name in names] if all(name.isdecimal() for name in names) else None
-
-
-def _shuffled(count: int) -> np.ndarray:
-    return np.random.default_rng(0).permutation(count)
 
 
 def _find_sources(folder: Path) -> dict[str, Sources]:
@@ -148,7 +140,7 @@ def _digest(sources: dict[str, Sources]) -> str:
         for photo, caricature, fields in sources.values():
             yield from (photo, caricature, *fields.values())
 
-    digest = hashlib.sha256()
+    digest = hashlib.sha256(str(Autotoon.VERSION).encode())
     for path in files():
         digest.update(os.fsencode(f"{path.parent.name}/{path.name}"))
         digest.update(hashlib.sha256(path.read_bytes()).digest())

@@ -12,7 +12,7 @@ from jaxtoon.media.outputs import FIELD, writing
 MAX_SIDE = 4096
 
 
-def read_field(path: Path) -> Float[np.ndarray, "h w 2"]:
+def read_field(path: Path | str) -> Float[np.ndarray, "h w 2"]:
     """A field saved as (h, w, 2), or as (2, h, w) like those of the AutoToon dataset."""
     try:
         stored = np.lib.format.open_memmap(path, "r")
@@ -28,7 +28,7 @@ def read_field(path: Path) -> Float[np.ndarray, "h w 2"]:
     return np.array(field, np.float32, order="C")
 
 
-def write_field(path: Path, field: ArrayLike) -> None:
+def write_field(path: Path | str, field: ArrayLike) -> None:
     """Write a field as float32 (h, w, 2), atomically."""
     with writing(path, FIELD) as draft, draft.open("wb") as file:
         np.save(file, np.asarray(field, np.float32))

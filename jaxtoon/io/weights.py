@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,20 +16,30 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from jaxtoon.errors import InputError
 from jaxtoon.media.outputs import MODEL, writing
 from jaxtoon.model.heads import new_model
-from jaxtoon.model.network import Architecture, Model
+from jaxtoon.model.network import Architecture, Model, architecture_from
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parents[1] / "assets" / "default.safetensors"
 RUN_MODEL = "model.safetensors"  # in a training run's folder
 
 
-def save_model(model: Model, path: str | os.PathLike[str], *, half: bool = False) -> None:
-    """Write a model. `half` stores the kernels as float16, which halves the file."""
+def save(
+    model: Model, path: str | os.PathLike[str], *, half: bool = False, seen: Iterable[str] = ()
+) -> None:
+    """Write a model for `load` and `--model`, atomically. A file of another kind is not replaced.
+
+    `half` stores the kernels as float16, which halves the file. `seen` holds checksums of the
+    training photos, by which evaluation knows them.
+    """
+    if not isinstance(model, Model):
+        raise InputError(f"{path}: only a jaxtoon.Model can be saved, not {type(model).__name__}")
     tensors = {
         name: np.array(value, np.float16 if half and value.ndim > 1 else np.float32, order="C")
         for name, value in flatten_dict(model.variables, sep="/").items()
     }
     header = {"version": FORMAT_VERSION, "architecture": dataclasses.asdict(model.architecture)}
+    header |= {"seen": digests} if (digests := sorted(seen)) else {}
+    _check(Path(path), tensors, model.architecture)  # what `load` would refuse replaces nothing
     with writing(Path(path), MODEL) as draft:
         draft.write_bytes(safetensors.numpy.save(tensors, {"jaxtoon": json.dumps(header)}))
 
@@ -56,6 +67,11 @@ def is_model_file(path: Path) -> bool:
     return _header(_file_of(path)) is not None
 
 
+def seen_photos(path: str | os.PathLike[str]) -> set[str]:
+    """The checksums of the photos that a model file says it learnt from."""
+    return set(json.loads(_header(_file_of(Path(path))) or "{}").get("seen", ()))
+
+
 def _file_of(path: Path) -> Path:
     return path / RUN_MODEL if path.is_dir() else path
 
@@ -74,9 +90,7 @@ def _architecture(file: Path, header: dict[str, Any]) -> Architecture:
         raise InputError(
             f"{file}: has model format {header['version']}; upgrade jaxtoon to read it"
         )
-    stored = header["architecture"].items()
-    values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored}
-    return Architecture(**values)
+    return architecture_from(header["architecture"])
 
 
 def _check(file: Path, tensors: dict[str, np.ndarray], architecture: Architecture) -> None:

@@ -14,7 +14,7 @@ Then write it, atomically and marked, so that a rerun may replace it:
     with writing(path, FIELD) as draft: ...
     write_text(folder / "table.md", text)
 
-`write_page`, `record`, `write_field` and `save_model` do that themselves. `write_photo` marks
+`write_page`, `record`, `write_field` and `save` do that themselves. `write_photo` marks
 only with `marked=True`, since a photo that a user's program saves through it is theirs.
 """
 

@@ -3,14 +3,17 @@
 from functools import partial
 from typing import Any, NamedTuple
 
-import chex
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from jaxtoon.core.fields import resize_field
 from jaxtoon.core.warping import warp_image
+from jaxtoon.errors import InputError
+
+_ROUGHNESS_CORNER = 0.1
+_SMALLEST_SIZE = 4  # the coarsest grid, a quarter as fine, needs a point
 
 
 class Level(NamedTuple):
@@ -36,11 +39,22 @@ _LEVELS = (
 
 @partial(jax.jit, static_argnames="size")
 def fit_field(
-    photo: Float[Array, "*batch y x c"], caricature: Float[Array, "*batch y x c"], *, size: int = 32
+    photo: ArrayLike, caricature: ArrayLike, *, size: int = 32
 ) -> Float[Array, "*batch size size 2"]:
-    """The field that brings each photo nearest to its caricature in L1. Both are in [0, 1]."""
-    chex.assert_equal_shape([photo, caricature])
-    chex.assert_type([photo, caricature], float)
+    """The field that brings each photo nearest to its caricature in L1.
+
+    Both are `(..., height, width, channels)` floats in [0, 1], in the same frame.
+    """
+    if size < _SMALLEST_SIZE:
+        raise InputError(f"size: must be {_SMALLEST_SIZE} or more, not {size}")
+    photo, caricature = jnp.asarray(photo), jnp.asarray(caricature)
+    floats = all(jnp.issubdtype(image.dtype, jnp.floating) for image in (photo, caricature))
+    if photo.shape != caricature.shape or photo.ndim < 3 or not floats:
+        raise InputError(
+            "a photo and its caricature are floats of one shape, (..., height, width, channels), "
+            f"not {photo.dtype} {photo.shape} and {caricature.dtype} {caricature.shape}"
+        )
+    photo, caricature = photo.astype(jnp.float32), caricature.astype(jnp.float32)
 
     def fit(photo: Array, caricature: Array) -> Array:
         field = jnp.zeros((size, size, 2))
@@ -52,9 +66,15 @@ def fit_field(
     return fields
 
 
+def fitting_loss(field: Array, photo: Array, caricature: Array, *, corner: float = 0) -> Array:
+    """Equation 1: the L1 distance from the warped photo to the caricature, rounded by `corner`."""
+    return _soft_l1(warp_image(photo, field) - caricature, corner)
+
+
 def _descend(start: Array, photo: Array, caricature: Array, level: Level) -> Array:
     size = len(start)
-    optimiser = optax.adam(optax.cosine_decay_schedule(level.rate, level.steps, 0.02), 0.8, 0.95)
+    rate = optax.cosine_decay_schedule(level.rate, level.steps, alpha=0.02)
+    optimiser = optax.adam(rate, b1=0.8, b2=0.95)
     first, last = level.stiffness
 
     def moved(grids: list[Array]) -> Array:
@@ -62,14 +82,16 @@ def _descend(start: Array, photo: Array, caricature: Array, level: Level) -> Arr
 
     def loss(grids: list[Array], count: int) -> Array:
         field = moved(grids)
-        difference = _soft_l1(warp_image(photo, field) - caricature, level.corner)
-        stiffness = first * (last / first) ** (count / level.steps)
+        difference = fitting_loss(field, photo, caricature, corner=level.corner)
+        stiffness = first * (last / first) ** (jnp.float32(count) / level.steps)
         fitted: Array = difference + stiffness * _roughness(field)
         return fitted
 
     def step(count: int, state: tuple[list[Array], Any]) -> tuple[list[Array], Any]:
         grids, moments = state
-        updates, moments = optimiser.update(jax.grad(loss)(grids, count), moments)
+        gradient = jax.grad(loss)(grids, count)
+        with jax.numpy_dtype_promotion("standard"):  # Optax mixes its step count with floats
+            updates, moments = optimiser.update(gradient, moments)
         return optax.apply_updates(grids, updates), moments
 
     grids = [jnp.zeros((size >> halvings, size >> halvings, 2)) for halvings in range(level.grids)]
@@ -84,7 +106,7 @@ def _shrunk(image: Array, level: Level) -> Array:
 
 def _roughness(field: Array) -> Array:
     down, across = (jnp.diff(field, axis=axis) * ((len(field) - 1) / 2) for axis in (0, 1))
-    return _soft_l1(down, 0.1) + _soft_l1(across, 0.1)
+    return _soft_l1(down, _ROUGHNESS_CORNER) + _soft_l1(across, _ROUGHNESS_CORNER)
 
 
 def _soft_l1(values: Array, corner: float) -> Array:

@@ -1,6 +1,7 @@
 """The Perceiver network (section 4.2): SE-ResNet-50 cut after its second stage, and a head."""
 
-from dataclasses import dataclass, field
+import json
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import flax.linen as nn
@@ -29,6 +30,12 @@ class Architecture:
     members: int = 0  # the size of an ensemble head; 0 is the paper's 1x1 convolution
 
 
+def architecture_from(stored: dict[str, Any]) -> Architecture:
+    """The architecture whose fields JSON holds; it gives tuples back as lists."""
+    values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+    return Architecture(**values)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Model:
@@ -48,6 +55,19 @@ class Model:
     def with_variables(self, **collections: Any) -> "Model":
         """The model with these collections replaced, as in `with_variables(params=new)`."""
         return Model(self.variables | collections, self.architecture)
+
+
+def _read_architecture(stored: bytes) -> tuple[Architecture]:
+    return (architecture_from(json.loads(stored)),)
+
+
+jax.export.register_pytree_node_serialization(
+    Model,
+    serialized_name="jaxtoon.Model",
+    serialize_auxdata=lambda static: json.dumps(asdict(static[0])).encode(),
+    deserialize_auxdata=_read_architecture,
+    from_children=lambda static, children: Model(children[0], static[0]),
+)
 
 
 def check_stages(frozen: tuple[str, ...]) -> None:

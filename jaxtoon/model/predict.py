@@ -20,6 +20,9 @@ class Caricature(NamedTuple):
     field: Float[Array, "*batch h w 2"]
 
 
+jax.export.register_namedtuple_serialization(Caricature, serialized_name="jaxtoon.Caricature")
+
+
 @partial(jax.jit, static_argnames="raw")
 def predict_field(
     model: Model, face: ArrayLike, *, raw: bool = False

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from jaxtoon.core.augmentation import PAPER_AUGMENTATION, Augmentation
+from jaxtoon.core.fields import check_field_size
 from jaxtoon.core.losses import PAPER_WEIGHTS, LossWeights
 from jaxtoon.errors import InputError
 from jaxtoon.model.network import STAGES, check_stages
@@ -40,6 +41,7 @@ class Recipe:
                 raise InputError(f"{name}: must be from 0 to 2**32, not {getattr(self, name)}")
         if not (self.members or self.reconstruction or self.warp):
             raise InputError("without the reconstruction and the warp loss, nothing is learnt")
+        check_field_size(self.field_size, "field_size")
         check_stages(self.frozen)
 
 

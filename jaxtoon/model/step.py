@@ -83,14 +83,15 @@ def train_step(
         _objective, model, dropout_key, batch, loss or head_of(model.architecture).loss, dtype
     )
     (value, (losses, statistics)), gradient = jax.value_and_grad(objective, has_aux=True)(learning)
-    updates, optimiser_state = optax.with_extra_args_support(optimiser).update(
-        gradient,
-        state.optimiser_state,
-        learning,
-        value=value,  # line searches and plateau schedules ask for these three
-        grad=gradient,
-        value_fn=lambda params: objective(params)[0],
-    )
+    with jax.numpy_dtype_promotion("standard"):  # Optax mixes its step count with floats
+        updates, optimiser_state = optax.with_extra_args_support(optimiser).update(
+            gradient,
+            state.optimiser_state,
+            learning,
+            value=value,  # line searches and plateau schedules ask for these three
+            grad=gradient,
+            value_fn=lambda params: objective(params)[0],
+        )
     params = model.params | optax.apply_updates(learning, updates)
     model = model.with_variables(params=params, **statistics)
     return replace(state, model=model, optimiser_state=optimiser_state), losses

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,16 +11,19 @@ import jax
 import numpy as np
 from jaxtyping import Array
 
-from jaxtoon.io.porting import starting_model
-from jaxtoon.io.weights import is_model_file, load
+from jaxtoon.io.imagenet import fetch_imagenet
+from jaxtoon.io.weights import is_model_file, load, seen_photos
 from jaxtoon.model.heads import head_of, new_model
 from jaxtoon.model.network import STAGES, Architecture, Model
 from jaxtoon.model.recipes import Recipe
+from jaxtoon.training.porting import port_weights
 
+Init = str | os.PathLike[str] | None
+_NAMES = ("default", "imagenet", "random")
 _TRUNK_COLLECTIONS = ("params", "batch_stats")
 
 
-def first_model(recipe: Recipe, init: str | None) -> Model:
+def first_model(recipe: Recipe, *, init: Init = None) -> Model:
     """A model of the recipe's shape, with the trunk that `init` names and its head if that fits.
 
     `init` is "default" (the shipped model), "imagenet", "random", a model or a run's folder, or a
@@ -48,10 +52,16 @@ def first_model(recipe: Recipe, init: str | None) -> Model:
     return Model(variables, architecture)
 
 
-def _source(init: str | None) -> Model:
+def photos_seen_by(init: Init) -> set[str]:
+    """The checksums of the photos that `init` learnt from, as far as its file says."""
+    return set() if init is None or init in _NAMES else seen_photos(init)
+
+
+def _source(init: Init) -> Model:
     if init is None or init == "default":
         return load()
-    return load(init) if init != "imagenet" and is_model_file(Path(init)) else starting_model(init)
+    path = fetch_imagenet() if init == "imagenet" else Path(init)
+    return load(path) if is_model_file(path) else port_weights(path).model
 
 
 @partial(jax.jit, static_argnames="architecture")

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
@@ -15,11 +16,11 @@ from jaxtoon.console import progress
 from jaxtoon.core.augmentation import augment
 from jaxtoon.core.pairs import Pair
 from jaxtoon.errors import InputError
-from jaxtoon.io.dataset import Pairs
 from jaxtoon.model.heads import head_of
 from jaxtoon.model.network import Model
 from jaxtoon.model.recipes import Recipe
 from jaxtoon.model.step import State, new_state, train_step
+from jaxtoon.training.pairs import Pairs
 
 Losses = dict[str, Array]
 Tree = TypeVar("Tree")
@@ -89,7 +90,9 @@ def train_from(
 
 
 def everywhere(tree: Tree) -> Tree:
-    """A whole copy on every device of every process."""
+    """The first process's tree, whole on every device. Machines may differ in the last bit."""
+    if jax.process_count() > 1:
+        tree = multihost_utils.broadcast_one_to_all(tree)
     copies: Tree = jax.device_put(tree, NamedSharding(_mesh(), PartitionSpec()))
     return copies
 
@@ -119,5 +122,5 @@ def _draw(step: int, pairs: Pairs, recipe: Recipe) -> tuple[Array, Pair]:
     count = len(pairs.names)
     epochs, places = np.divmod(step * recipe.batch_size + np.arange(recipe.batch_size), count)
     orders = {e: np.random.default_rng([recipe.seed, e]).permutation(count) for e in set(epochs)}
-    _, *arrays = pairs.take([orders[e][place] for e, place in zip(epochs, places, strict=True)])
-    return jax.random.fold_in(jax.random.key(recipe.seed), step), Pair._make(arrays)
+    batch = pairs.batch([orders[e][place] for e, place in zip(epochs, places, strict=True)])
+    return jax.random.fold_in(jax.random.key(recipe.seed), step), batch

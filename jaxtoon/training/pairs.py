@@ -1,132 +1,81 @@
-"""Photo and caricature pairs: finding their files, cutting out the face, fitting the field."""
+"""A dataset's pairs in memory, and the ways to divide them."""
 
+import hashlib
 import logging
-import math
-import unicodedata
-from collections.abc import Callable, Collection, Iterator, Sequence
-from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, UInt8
-from PIL import Image
+from jaxtyping import Float, Int, UInt8
+from numpy.typing import ArrayLike
 
-from jaxtoon.console import progress
-from jaxtoon.core.warping import warp_image
+from jaxtoon.core.pairs import Pair
 from jaxtoon.errors import InputError
-from jaxtoon.faces import Crop, Detector, crop_of, cut
-from jaxtoon.faces.crops import CROP_SIZE
-from jaxtoon.media.photos import FORMATS, Pixels, read_photo
-from jaxtoon.media.videos import list_folder
-from jaxtoon.model.fitting import fit_field
+from jaxtoon.training.differences import differ
 
-Crops = UInt8[np.ndarray, "2 256 256 3"]  # the photo's, then the caricature's
-
-_USUAL_SHARES = (700 / 1024, 1)  # of a picture's side: the authors' crop, and a ready one
-_BATCH = 5
+PAPER_VALIDATION_IDS = frozenset({2, 11, 17, 25, 41, 51, 61, 81, 88, 94, 101})
+_VALIDATION_SHARE = 1 / 9  # about the paper's
 
 
-def files_by_stem(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
-    """The folder's files of these kinds, in natural order. Anything else in it is passed over."""
-    files: dict[str, Path] = {}
-    for path in list_folder(folder):
-        if path.suffix.lower() in suffixes and not path.is_dir():
-            stem = unicodedata.normalize("NFC", path.stem)
-            if files.setdefault(stem, path) != path:
-                raise InputError(f"{path}: shares its name with {files[stem].name}")
-    return files
+class Pairs(NamedTuple):
+    """Aligned crops of photos and their caricatures, with the fields between them."""
+
+    names: tuple[str, ...]
+    photos: UInt8[np.ndarray, "n 256 256 3"]
+    caricatures: UInt8[np.ndarray, "n 256 256 3"]
+    fields: Float[np.ndarray, "n size size 2"]
+
+    def take(self, which: ArrayLike) -> "Pairs":
+        """The pairs that these indices, or this mask, choose."""
+        chosen = np.arange(len(self.names))[np.asarray(which)]
+        return Pairs(tuple(self.names[index] for index in chosen), *self.batch(chosen))
+
+    def batch(self, which: ArrayLike) -> Pair:
+        """The arrays of the pairs that these indices choose, for `augment` and `train_step`."""
+        chosen = np.asarray(which)
+        return Pair(self.photos[chosen], self.caricatures[chosen], self.fields[chosen])
 
 
-def find_pairs(photos: Path, caricatures: Path) -> dict[str, tuple[Path, Path]]:
-    """The pictures of two folders, paired by stem."""
-    first, second = files_by_stem(photos, FORMATS), files_by_stem(caricatures, FORMATS)
-    lone = [f"{first[stem]}: no caricature of this name" for stem in first if stem not in second]
-    lone += [f"{second[stem]}: no photo of this name" for stem in second if stem not in first]
-    if lone:
-        more = f"; and {len(lone) - 5} more" if len(lone) > 5 else ""
-        raise InputError("; ".join(lone[:5]) + more)
-    if not first:
-        raise InputError(f"{photos}: holds no photos")
-    return {stem: (first[stem], second[stem]) for stem in first}
+def reshaped_pairs(pairs: Pairs, source: object) -> Pairs:
+    """The pairs that have something to teach. The others are named; having none is an error."""
+    teaches = [differ(*pair) and field.any() for *pair, field in zip(*pairs[1:], strict=True)]
+    if not any(teaches):
+        raise InputError(f"{source}: no caricature differs from its photo; nothing can be learnt")
+    if all(teaches):
+        return pairs
+    idle = ", ".join(name for name, kept in zip(pairs.names, teaches, strict=True) if not kept)
+    logging.getLogger(__name__).warning(
+        "%s: left out, as the caricature does not differ from the photo: %s", source, idle
+    )
+    return pairs.take(teaches)
 
 
-def read_pair(
-    photo: Path,
-    caricature: Path,
-    detector: Callable[[], Detector] | None,
-    *,
-    field: Float[np.ndarray, "h w 2"] | None = None,
-) -> Crops:
-    """The same square of both pictures, as the network sees faces.
-
-    It is the authors' central crop, or the whole picture, if a given field turns one picture into
-    the other there, or if a face lies about where it would in that crop. Otherwise it is cut
-    around the photo's largest face. `detector` loads on demand; without it, or at 256x256, the
-    pictures are ready crops.
-    """
-    pictures = _same_size(photo, caricature)
-    for share in _USUAL_SHARES:
-        if field is not None and _explains(field, crops := _central(pictures, share)):
-            return crops
-    if detector is None or pictures[0].shape[:2] == (CROP_SIZE, CROP_SIZE):
-        return np.stack([_resized(picture, CROP_SIZE, CROP_SIZE) for picture in pictures])
-    faces = detector()(pictures[0], smallest=max(24, min(pictures[0].shape[:2]) / 16))
-    if not faces:
-        logging.getLogger(__name__).warning("%s: no face found, so the centre is used", photo)
-        return _central(pictures, _USUAL_SHARES[0])
-    found = [crop_of(face) for face in faces]
-    for share in _USUAL_SHARES:
-        if any(_is_central(crop, pictures[0], share) for crop in found):
-            return _central(pictures, share)
-    largest = max(found, key=lambda crop: crop.side)
-    return np.stack([cut(picture, largest) for picture in pictures])
+def split_pairs(pairs: Pairs) -> tuple[Pairs, Pairs]:
+    """Training and validation pairs: the paper's if its ids are there, else a seeded ninth."""
+    count = len(pairs.names)
+    if count < 2:
+        raise InputError(f"{pairs.names[0]}: is the only pair; training takes two or more")
+    ids = _ids(pairs.names)
+    if set(ids) > PAPER_VALIDATION_IDS:
+        held_out = np.isin(ids, list(PAPER_VALIDATION_IDS))
+    else:
+        held_out = _shuffled(count) < max(1, round(count * _VALIDATION_SHARE))
+    return pairs.take(~held_out), pairs.take(held_out)
 
 
-def fit_pairs(pairs: Sequence[Crops], *, size: int) -> Iterator[Float[np.ndarray, "size size 2"]]:
-    """Each pair's field, fitted in batches of one shape so that the descent compiles once."""
-    starts = range(0, len(pairs), _BATCH)
-    for start in progress(starts, "Fitting fields", len(starts)):
-        batch = [pairs[(start + i) % len(pairs)] for i in range(min(_BATCH, len(pairs)))]
-        photos, caricatures = np.stack(batch, axis=1) / np.float32(255)
-        yield from np.asarray(fit_field(photos, caricatures, size=size))[: len(pairs) - start]
+def assign_groups(names: tuple[str, ...], count: int) -> Int[np.ndarray, " n"]:
+    """Each pair's group for cross-validation: its id modulo `count`, unless one would be empty."""
+    by_id = np.array([number % count for number in _ids(names)])
+    return by_id if len(set(by_id)) == count else _shuffled(len(names)) % count
 
 
-def image_distances(field: Float[np.ndarray, "h w 2"], crops: Crops) -> tuple[float, float]:
-    """Mean L1 distance (0 to 255) from the photo to the caricature, before and after warping."""
-    photo, caricature = crops.astype(np.float32)
-    warped = np.asarray(warp_image(photo, field))
-    return float(np.abs(photo - caricature).mean()), float(np.abs(warped - caricature).mean())
+def photo_digests(pairs: Pairs) -> list[str]:
+    """A checksum of each photo's crop, by which a model file remembers what it learnt from."""
+    return [hashlib.sha256(photo.tobytes()).hexdigest()[:12] for photo in pairs.photos]
 
 
-def _explains(field: Float[np.ndarray, "h w 2"], crops: Crops) -> bool:
-    before, after = image_distances(field, crops)
-    return after < before / 2
+def _ids(names: tuple[str, ...]) -> list[int]:
+    return [int(name) for name in names] if all(name.isdecimal() for name in names) else []
 
 
-def _same_size(photo: Path, caricature: Path) -> tuple[Pixels, Pixels]:
-    first, second = read_photo(photo), read_photo(caricature)
-    (height, width), (its_height, its_width) = first.shape[:2], second.shape[:2]
-    if not math.isclose(width / height, its_width / its_height, rel_tol=0.01):
-        raise InputError(
-            f"{caricature}: is {its_width}x{its_height} but its photo is {width}x{height}; "
-            "a caricature must show the same frame as its photo"
-        )
-    return first, _resized(second, width, height)
-
-
-def _central(pictures: Sequence[Pixels], share: float) -> Crops:
-    height, width = pictures[0].shape[:2]
-    side = round(min(height, width) * share)
-    top, left = (height - side) // 2, (width - side) // 2
-    squares = (picture[top : top + side, left : left + side] for picture in pictures)
-    return np.stack([_resized(square, CROP_SIZE, CROP_SIZE) for square in squares])
-
-
-def _resized(picture: Pixels, width: int, height: int) -> Pixels:
-    return np.asarray(Image.fromarray(picture).resize((width, height), Image.Resampling.BILINEAR))
-
-
-def _is_central(crop: Crop, picture: Pixels, share: float) -> bool:
-    height, width = picture.shape[:2]
-    side = width * share
-    off_centre = math.hypot(crop.x - width / 2, crop.y - height / 2) / side
-    return bool(height == width and off_centre < 0.08 and 0.8 < crop.side / side < 1.25)
+def _shuffled(count: int) -> Int[np.ndarray, " count"]:
+    return np.random.default_rng(0).permutation(count)

@@ -5,16 +5,15 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from jaxtoon.core.quality import mean_field
-from jaxtoon.evaluation.scores import Scores, predict_all, score
-from jaxtoon.io.dataset import load_pairs, split_pairs
+from jaxtoon.evaluation.scores import predict_all
+from jaxtoon.evaluation.variants import variants_picture, variants_table
+from jaxtoon.io.dataset import load_pairs
+from jaxtoon.io.run_folders import check_run_folder
 from jaxtoon.io.weights import load
-from jaxtoon.media.files import atomic
+from jaxtoon.media.outputs import check_untyped, write_text
 from jaxtoon.media.photos import write_photo
 from jaxtoon.model.recipes import Recipe
-from jaxtoon.pictures.plots import warped
+from jaxtoon.training.pairs import reshaped_pairs, split_pairs
 from jaxtoon.workflows.runs import train
 
 VARIANTS: dict[str, dict[str, Any]] = {
@@ -24,42 +23,23 @@ VARIANTS: dict[str, dict[str, Any]] = {
     "no-smoothness-loss": {"smoothness": 0.0},
     "16x16-field": {"field_size": 16},
 }
-_COLUMNS = {
-    "agreement": ("Agreement", ".3f"),
-    "specificity": ("Specificity", ".3f"),
-    "magnitude": ("Magnitude", ".2f"),
-    "image_l1": ("Image L1", ".2f"),
-    "warp_loss": ("Field L1", ".4f"),
-    "smoothness_loss": ("Smoothness", ".0f"),
-    "folds": ("Folds", ".1f"),
-}
+TABLE, PICTURE = "ablation.md", "ablation.png"
 
 
 def ablate(data: Path, out: Path, recipe: Recipe, *, init: str | None = None) -> str:
     """Train every variant under `out`; write and give the table of their validation scores."""
-    seen, pairs = split_pairs(load_pairs(data))
+    for name in (TABLE, PICTURE):
+        check_untyped(out / name)
+    for name in VARIANTS:
+        check_run_folder(out / name)
+    recipes = {name: dataclasses.replace(recipe, **changes) for name, changes in VARIANTS.items()}
+    training, pairs = split_pairs(reshaped_pairs(load_pairs(data), data))
     fields = {}
-    for name, changes in VARIANTS.items():
+    for name, variant in recipes.items():
         logging.getLogger(__name__).info("training %s", name)
-        train(data, out / name, dataclasses.replace(recipe, **changes), init=init)
+        train(data, out / name, variant, init=init)
         fields[name] = predict_all(load(out / name), pairs.photos)
-    panels = [
-        np.hstack([photo, *(warped(photo, each[index]) for each in fields.values()), caricature])
-        for index, (photo, caricature) in enumerate(zip(*pairs[1:3], strict=True))
-    ]
-    write_photo(out / "ablation.png", np.vstack(panels[:12]))
-    fields["mean field"] = np.broadcast_to(mean_field(seen.fields), pairs.fields.shape)
-    fields["zero field"] = np.zeros_like(pairs.fields)
-    together = np.zeros(len(pairs.names), int)
-    table = _table({name: score(each, pairs, together) for name, each in fields.items()})
-    with atomic(out / "ablation.md") as draft:
-        draft.write_text(table)
+    write_photo(out / PICTURE, variants_picture(fields, pairs), marked=True)
+    table = variants_table(fields, pairs, training)
+    write_text(out / TABLE, table)
     return table
-
-
-def _table(rows: dict[str, Scores]) -> str:
-    lines = [["Variant", *(title for title, _ in _COLUMNS.values())], ["---"] * (len(_COLUMNS) + 1)]
-    for name, scores in rows.items():
-        cells = ((scores[key], form) for key, (_, form) in _COLUMNS.items())
-        lines.append([name, *("" if value is None else f"{value:{form}}" for value, form in cells)])
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jaxtoon.errors import InputError, naming
+from jaxtoon.media.outputs import PHOTO, check_typed
 from jaxtoon.media.photos import Pixels, output_format, read_photo, write_photo
 from jaxtoon.model.attention import Box, attention_map
 from jaxtoon.model.network import Model
@@ -39,7 +40,7 @@ def write_attention(
     floats = face / np.float32(255)
     heat = attention_map(jax.random.key(0), settings.source, floats, box=box, samples=samples)
     panels = [face, heat_over(face, np.asarray(heat), box), warped(face, field)]
-    write_photo(output, captioned_row(panels, ["photo", "attention", "caricature"]))
+    write_photo(output, captioned_row(panels, ["photo", "attention", "caricature"]), marked=True)
 
 
 def write_sweep(settings: Settings, photo: Path, output: Path, strengths: Sequence[float]) -> None:
@@ -48,14 +49,15 @@ def write_sweep(settings: Settings, photo: Path, output: Path, strengths: Sequen
         raise InputError(f"strengths: must be 1 to {MAX_PANELS} values within {MAX_STRENGTH} of 0")
     face, field = _largest_face(settings, photo, output)
     panels = [warped(face, field, strength) for strength in strengths]
-    write_photo(output, captioned_row(panels, [f"strength {value:g}" for value in strengths]))
+    write_photo(
+        output, captioned_row(panels, [f"strength {value:g}" for value in strengths]), marked=True
+    )
 
 
 def _largest_face(settings: Settings, photo: Path, output: Path) -> tuple[Pixels, np.ndarray]:
     """The crop and its field, once it is clear that `output` can take a figure."""
     output_format(output)
-    if output.exists() and output.samefile(photo):
-        raise InputError(f"{output}: is the input, which is never overwritten")
+    check_typed(output, PHOTO, [photo])
     with naming(photo):
         face = survey(settings, read_photo(photo)).inputs[0]
     return face, exaggeration.predict(settings, [face])[0]

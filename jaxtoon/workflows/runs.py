@@ -4,54 +4,55 @@ import dataclasses
 import hashlib
 import json
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
+import os
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import filelock
 import jax
 import numpy as np
-from jaxtyping import Array
 
-from jaxtoon.core import quality
-from jaxtoon.core.losses import weighted_losses
-from jaxtoon.core.pairs import Pair
 from jaxtoon.errors import InputError
-from jaxtoon.evaluation.scores import predict_all
+from jaxtoon.evaluation.validation import validation_metrics
 from jaxtoon.io import checkpoints as stored
+from jaxtoon.io import run_folders
 from jaxtoon.io.checkpoints import BEST_BY, Progress, Record
-from jaxtoon.io.dataset import Pairs, load_pairs, split_pairs
-from jaxtoon.io.weights import RUN_MODEL, save_model
-from jaxtoon.media.files import atomic
+from jaxtoon.io.dataset import load_pairs
+from jaxtoon.io.weights import RUN_MODEL, save
 from jaxtoon.model.heads import head_of
 from jaxtoon.model.network import Model
 from jaxtoon.model.recipes import Recipe
 from jaxtoon.pictures.plots import write_curves
 from jaxtoon.training import loop
-from jaxtoon.training.first_weights import first_model
+from jaxtoon.training.first_weights import first_model, photos_seen_by
+from jaxtoon.training.pairs import Pairs, photo_digests, reshaped_pairs, split_pairs
 
-_RECORD_EVERY = 10
+_RECORD_EVERY = 10  # steps
 
 
 def train(
-    data: Path,
-    out: Path,
+    data: str | os.PathLike[str],
+    out: str | os.PathLike[str],
     recipe: Recipe,
     *,
-    init: str | None = None,
+    init: str | os.PathLike[str] | None = None,
     validate: bool = True,
     checkpoint_every: int = 100,
 ) -> list[Record]:
     """Train on a folder of pairs, or go on from `out`'s latest checkpoint. Gives the metrics."""
     if checkpoint_every < 1:
         raise InputError(f"checkpoint_every: must be above 0, not {checkpoint_every}")
-    start = first_model(recipe, init)
-    everything = load_pairs(data, field_size=recipe.field_size)
+    out = Path(out)
+    run_folders.check_run_folder(out)
+    start = first_model(recipe, init=init)
+    everything = reshaped_pairs(load_pairs(data, field_size=recipe.field_size), data)
     pairs, held_out = split_pairs(everything) if validate else (everything, None)
     settings = _settings(recipe, pairs, init, start)
-    with _claimed(out), stored.open_checkpoints(out / "checkpoints", settings) as checkpoints:
+    publish = partial(_publish, out, photos_seen_by(init).union(photo_digests(pairs)))
+    with (
+        run_folders.claimed(out, jax.process_index()),
+        stored.open_checkpoints(out / run_folders.CHECKPOINTS, settings) as checkpoints,
+    ):
         if checkpoints.latest:
             like = loop.everywhere(loop.recipe_state(start, recipe))
             done, state, records = stored.latest_progress(checkpoints, like)
@@ -68,30 +69,15 @@ def train(
                 recent = []
             if due:
                 model = loop.local(state.model)
-                records[-1] |= _validate(model, held_out, recipe) if held_out else {}
-                if jax.process_index() == 0:
-                    _publish(out, model, records)
+                records[-1] |= validation_metrics(model, held_out, recipe) if held_out else {}
+                publish(model, records)
                 stored.save_progress(checkpoints, Progress(step, state, records), settings)
-        if done == recipe.steps and jax.process_index() == 0:
-            _publish(out, loop.local(state.model), records)
+        if done == recipe.steps:
+            publish(loop.local(state.model), records)
     return records
 
 
-@contextmanager
-def _claimed(out: Path) -> Iterator[None]:
-    """Keep a second run out of the folder, and a new run off a model that is already there."""
-    if (out / RUN_MODEL).exists() and not (out / "checkpoints").exists():
-        raise InputError(f"{out}: already holds a model; choose another folder")
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = filelock.FileLock(out / f".lock{jax.process_index()}").acquire(timeout=0)
-    except filelock.Timeout:
-        raise InputError(f"{out}: another run is training in this folder") from None
-    with lock:
-        yield
-
-
-def _settings(recipe: Recipe, pairs: Pairs, init: str | None, start: Model) -> Any:
+def _settings(recipe: Recipe, pairs: Pairs, init: object, start: Model) -> Any:
     """What must be the same for a run to go on. Each value is as JSON would give it back."""
     digest = hashlib.sha256(pairs.photos.data)
     digest.update(pairs.caricatures.data)
@@ -100,32 +86,19 @@ def _settings(recipe: Recipe, pairs: Pairs, init: str | None, start: Model) -> A
     return json.loads(json.dumps(settings | dataclasses.asdict(start.architecture)))
 
 
-def _means(parts: list[dict[str, Array]]) -> Record:
+def _means(parts: list[loop.Losses]) -> Record:
     fetched = jax.device_get(parts)
     return {name: float(np.mean([part[name] for part in fetched])) for name in fetched[0]}
 
 
-def _validate(model: Model, pairs: Pairs, recipe: Recipe) -> Record:
-    faces = zip(predict_all(model, pairs.photos), *pairs[1:], strict=True)
-    means = _means([_judge(field, Pair(*pair), recipe) for field, *pair in faces])
-    if "smoothness" in means:  # a sum over the batch, so bring it to the training batch's scale
-        means["smoothness"] *= recipe.batch_size
-    return {f"validation_{name}": value for name, value in means.items() if name != "loss"}
-
-
-@partial(jax.jit, static_argnames="recipe")
-def _judge(field: Array, pair: Pair, recipe: Recipe) -> dict[str, Array]:
-    losses = weighted_losses(field, pair, weights=recipe.weights)
-    return losses | {"agreement": quality.agreement(field[None], pair.field[None])}
-
-
-def _publish(out: Path, model: Model, records: list[Record]) -> None:
+def _publish(out: Path, seen: set[str], model: Model, records: list[Record]) -> None:
     """These go before the checkpoint: a run killed between the two writes them again."""
-    save = partial(save_model, model, half=head_of(model.architecture).half_precision)
-    save(out / RUN_MODEL)
+    if jax.process_index() != 0:
+        return
+    run_folders.write_metrics(out, records)
+    write = partial(save, model, half=head_of(model.architecture).half_precision, seen=seen)
+    write(out / RUN_MODEL)
     scores = [record[BEST_BY] for record in records if BEST_BY in record]
     if scores and scores[-1] == max(scores):
-        save(out / "best.safetensors")
-    with atomic(out / "metrics.jsonl") as draft:
-        draft.write_text("".join(json.dumps(record) + "\n" for record in records))
-    write_curves(out / "curves.png", records)
+        write(out / run_folders.BEST_MODEL)
+    write_curves(out / run_folders.CURVES, records)

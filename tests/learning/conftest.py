@@ -1,6 +1,7 @@
 """Small made-up pairs and a small network, so that training takes moments."""
 
 import dataclasses
+import socket
 
 import numpy as np
 import pytest
@@ -8,10 +9,10 @@ from PIL import Image
 
 from jaxtoon.core.fields import resize_field
 from jaxtoon.core.warping import warp_image
-from jaxtoon.io.dataset import Pairs
-from jaxtoon.io.weights import save_model
+from jaxtoon.io.weights import save
 from jaxtoon.model.recipes import RECIPES
 from jaxtoon.training.first_weights import first_model
+from jaxtoon.training.pairs import Pairs
 
 
 @pytest.fixture(scope="session")
@@ -47,11 +48,17 @@ def small():
 
 @pytest.fixture(scope="session")
 def small_start(small):
-    return first_model(small, None)
+    return first_model(small)
 
 
 @pytest.fixture(scope="session")
 def small_file(small_start, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "small.safetensors"
-    save_model(small_start, path)
+    save(small_start, path)
     return path
+
+
+@pytest.fixture
+def free_address():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"

@@ -50,7 +50,7 @@ def test_losses_refuse_to_broadcast():
     ],
 )
 def test_a_linear_map_folds_where_its_determinant_is_negative(matrix, folded):
-    assert count_folds(grid(5, 8) @ np.array(matrix)) == (4 * 7 if folded else 0)
+    assert count_folds(grid(5, 8) @ np.float32(matrix)) == (4 * 7 if folded else 0)
 
 
 def test_limited_fields_never_fold():

@@ -3,8 +3,8 @@
 import dataclasses
 import json
 import os
+import shutil
 import signal
-import socket
 import subprocess
 import sys
 
@@ -13,7 +13,7 @@ import filelock
 import numpy as np
 import pytest
 
-from jaxtoon import InputError, load, read_photo
+from jaxtoon import InputError, evaluate, load, read_photo
 from jaxtoon.training import loop
 from jaxtoon.workflows import ablation
 from jaxtoon.workflows.runs import train
@@ -61,7 +61,7 @@ def checkpoints(out):
 @pytest.fixture(scope="module")
 def finished(data, small, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
-    train(data, out, small, checkpoint_every=2)
+    train(str(data), str(out), small, checkpoint_every=2)
     return out
 
 
@@ -74,6 +74,24 @@ def test_a_run_leaves_models_metrics_curves_and_two_checkpoints(finished):
     models = [(finished / f"{name}.safetensors").read_bytes() for name in ("best", "model")]
     assert (models[0] == models[1]) == (best == 6)
     assert load(finished).architecture.members == 2
+
+
+def test_a_model_remembers_which_pairs_it_learnt_from(data, finished, tmp_path):
+    copy = shutil.copyfile(finished / "model.safetensors", tmp_path / "copy.safetensors")
+    assert evaluate(data, model=copy).warning.startswith("4 of these pairs")
+
+
+def test_a_run_whose_files_have_no_mark_goes_on(data, small, finished, tmp_path):
+    """Release 0.1.0 wrote such runs."""
+    run = shutil.copytree(finished, tmp_path / "run")
+    (run / "metrics.jsonl").write_text("{}\n")
+    with pytest.raises(InputError, match=r"metrics\.jsonl: was not written by jaxtoon"):
+        train(data, run, small)
+    for path in run.glob("checkpoints/*/_CHECKPOINT_METADATA"):
+        stored = json.loads(path.read_text())
+        del stored["custom_metadata"]["marks_files"]
+        path.write_text(json.dumps(stored))
+    assert train(data, run, small) == metrics(run) == metrics(finished)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(data, small, finished, tmp_path):
@@ -117,12 +135,12 @@ def test_another_run_cannot_take_over_the_folder(data, small, finished, tmp_path
         train(data, tmp_path, small)
 
 
-def test_eight_devices_in_two_processes_give_the_same_result(data, finished, tmp_path):
+def test_eight_devices_in_two_processes_give_the_same_result(
+    data, finished, tmp_path, free_address
+):
     """The batch of 3 does not divide among them."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
     ranks = [
-        start(data, tmp_path, "--cluster", address, "2", rank, JAX_NUM_CPU_DEVICES="4")
+        start(data, tmp_path, "--cluster", free_address, "2", rank, JAX_NUM_CPU_DEVICES="4")
         for rank in "01"
     ]
     for process in ranks:
@@ -142,5 +160,5 @@ def test_the_ablation_scores_its_variants_beside_the_baselines(data, small, tmp_
     agreement = metrics(tmp_path / "whole")[-1]["validation_agreement"]
     assert float(rows["whole"][0]) == pytest.approx(agreement, abs=2e-3)
     assert float(rows["zero field"][0]) == 0 < float(rows["mean field"][0])
-    assert (tmp_path / "ablation.md").read_text() == table
+    assert (tmp_path / "ablation.md").read_text().startswith(table)
     assert read_photo(tmp_path / "ablation.png").shape == (256, 3 * 256, 3)

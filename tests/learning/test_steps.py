@@ -37,6 +37,7 @@ def test_the_paper_recipe_has_the_papers_numbers():
     assert not (paper.frozen or paper.members or paper.bfloat16)
 
 
+@jax.numpy_dtype_promotion("standard")
 def test_the_papers_optimiser_is_adam_with_stepped_decay():
     adam = PAPER.optimiser(RECIPES["paper"].learning_rate, RECIPES["paper"].steps)
     gradients = jnp.ones(1001).at[-1].set(-1)
@@ -58,7 +59,7 @@ def test_losses_are_weighted_or_dropped(pairs):
 def test_the_papers_step_learns_in_the_stages_that_are_not_frozen(pairs):
     changes = {"input_size": 32, "field_size": 16, "frozen": ("stem", "layer1"), "bfloat16": True}
     recipe = dataclasses.replace(RECIPES["paper"], learning_rate=2e-3, **changes)
-    start = first_model(recipe, None)
+    start = first_model(recipe)
     batch = Pair(
         *(part[:2, ::8, ::8] for part in pairs[1:3]), resize_field(pairs.fields[:2], (16, 16))
     )
@@ -104,8 +105,8 @@ def test_steps_share_one_compilation_and_leave_the_trunk_alone(pairs, small, sma
 
 def test_init_keeps_a_head_only_when_asked_to():
     shipped = load()
-    assert same(first_model(RECIPES["default"], "default"), shipped)
-    fresh = first_model(RECIPES["default"], None)
+    assert same(first_model(RECIPES["default"], init="default"), shipped)
+    fresh = first_model(RECIPES["default"])
     assert not ENSEMBLE.is_trained(fresh)
     assert same(fresh.variables["params"]["layer2"], shipped.variables["params"]["layer2"])
 

@@ -22,6 +22,11 @@ LIBRARIES |= dict.fromkeys(("orbax", "tensorflow_datasets", "matplotlib", "safet
 HEAVY = ("tensorflow_datasets", "orbax", "optax", "matplotlib", "torch", "tensorflow")
 
 
+def layer_of(part="", module="", *_):
+    """`io.dataset` lies where the manual shows it, but it crops faces and fits fields."""
+    return LAYERS["training"] if (part, module) == ("io", "dataset") else LAYERS.get(part, 6)
+
+
 def imports(path):
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
@@ -41,11 +46,12 @@ def loaded_by(code):
 def test_imports_point_only_to_lower_layers():
     assert len(SOURCES) > 50
     for path in SOURCES:
-        package, part, *_ = path.relative_to(ROOT).with_suffix("").parts
-        layer = LAYERS[part]
+        package, part, *inner = path.relative_to(ROOT).with_suffix("").parts
+        assert part in LAYERS, path
+        layer = layer_of(part, *inner)
         for top, *rest in imports(path):
             ours = top in ("jaxtoon", "cyclo")
-            needed = LAYERS.get(rest[0] if rest else "", 6) if ours else LIBRARIES.get(top, 0)
+            needed = layer_of(*rest) if ours else LIBRARIES.get(top, 0)
             assert needed <= layer, f"{path} imports {top}.{'.'.join(rest)}"
             if ours and top != package:
                 assert package == "cyclo" and rest[0] in ("media", "faces", "errors", "console"), (
@@ -70,7 +76,7 @@ def test_inference_loads_no_training_library(package):
 def test_options_are_keyword_only(package):
     """Only what the papers' formulas take may also come by position."""
     positional = {"strength", "top"}
-    for name in package.__all__:
+    for name in (name for name in dir(package) if not name.startswith("_")):
         value = getattr(package, name)
         if callable(value) and not isinstance(value, type):
             assert value.__doc__, name

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from jaxtoon.io.porting import port_weights
+from jaxtoon.training.porting import port_weights
 
 # PyTorch's own containers are read by PyTorch, which only the `torch` extra installs.
 collect_ignore = [] if importlib.util.find_spec("torch") else ["test_torch_files.py"]

@@ -9,8 +9,10 @@ from PIL import Image
 
 from jaxtoon import InputError, load_detector
 from jaxtoon.io import dataset
-from jaxtoon.io.dataset import PAPER_VALIDATION_IDS, Pairs, assign_folds, load_pairs, split_pairs
-from jaxtoon.training.pairs import image_distances, read_pair
+from jaxtoon.io.dataset import load_pairs
+from jaxtoon.training.cropping import read_pair
+from jaxtoon.training.differences import image_distances
+from jaxtoon.training.pairs import PAPER_VALIDATION_IDS, Pairs, assign_groups, split_pairs
 
 
 def named(names):
@@ -107,6 +109,6 @@ def test_any_other_split_is_a_seeded_ninth(count, held_out):
 
 
 def test_folds_go_by_id_unless_that_leaves_one_empty():
-    assert list(assign_folds(("004", "8", "9", "10"), 3)) == [1, 2, 0, 1]
+    assert list(assign_groups(("004", "8", "9", "10"), 3)) == [1, 2, 0, 1]
     for names in (("3", "6", "9", "12"), ("a", "b", "c", "d")):
-        assert sorted(assign_folds(names, 3)) == [0, 0, 1, 2]
+        assert sorted(assign_groups(names, 3)) == [0, 0, 1, 2]

@@ -9,7 +9,8 @@ import pytest
 from jaxtoon.cli import main
 from jaxtoon.core import quality
 from jaxtoon.evaluation import held_out, scores
-from jaxtoon.io.dataset import Pairs
+from jaxtoon.training.pairs import Pairs
+from jaxtoon.workflows import evaluating
 
 
 @pytest.fixture
@@ -102,8 +103,8 @@ def test_a_recipe_is_cross_validated_for_the_steps_asked(pairs_folder, monkeypat
         runs.append((len(pairs.names), recipe.steps))
         return start
 
-    monkeypatch.setattr(held_out, "learn", learn)
-    monkeypatch.setattr(held_out, "first_model", lambda *_: held_out.load())
+    monkeypatch.setattr(evaluating, "learn", learn)
+    monkeypatch.setattr(evaluating, "first_model", lambda *_, init: evaluating.load())
     monkeypatch.chdir(pairs_folder)
     main(["evaluate", "--data", ".", "--folds", "2", "--steps", "7"])
     assert runs == [(3, 7), (1, 7)]

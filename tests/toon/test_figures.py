@@ -59,7 +59,7 @@ def test_a_sweep_leaves_strength_0_alone_and_moves_further_with_more(face):
 def test_guidance_passes_only_positive_gradients_of_positive_inputs():
     def total(x):
         with guided():
-            return jnp.sum(Relu().apply({}, x) * np.array([2, -3, 4, -5]))
+            return jnp.sum(Relu().apply({}, x) * np.float32([2, -3, 4, -5]))
 
     np.testing.assert_array_equal(jax.grad(total)(np.float32([1, 1, -1, -1])), [2, 0, 0, 0])
 

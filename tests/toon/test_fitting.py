@@ -11,7 +11,8 @@ from jaxtoon.cli import main
 from jaxtoon.core.fields import resize_field
 from jaxtoon.io.fields import read_field, write_field
 from jaxtoon.model.fitting import fit_field
-from jaxtoon.training.pairs import image_distances, read_pair
+from jaxtoon.training.cropping import read_pair
+from jaxtoon.training.differences import image_distances
 
 
 def test_a_batch_of_known_fields_is_recovered():

@@ -16,9 +16,9 @@ from scipy.special import expit
 
 from jaxtoon import InputError, load
 from jaxtoon.cli import main
-from jaxtoon.io.porting import port_weights
 from jaxtoon.io.tensors import read_tensors
 from jaxtoon.model.heads import network_of
+from jaxtoon.training.porting import port_weights
 
 FACE = np.random.default_rng(0).random((32, 32, 3), np.float32)
 VGGFACE2_INPUT = 255 * FACE - (131.0912, 103.8827, 91.4953)

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from jaxtoon import InputError
-from jaxtoon.io.porting import port_weights
+from jaxtoon.training.porting import port_weights
 
 
 @pytest.mark.parametrize("zipped", [False, True])

@@ -94,6 +94,7 @@ def test_a_flat_image_or_a_channel_first_field_is_refused(image, field):
         warp_image(np.zeros(image), np.zeros(field))
 
 
+@jax.numpy_dtype_promotion("standard")  # as users run it: Optax mixes its step count with floats
 def test_the_example_learns_through_the_warp():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "warp_layer.py"))
     before, after = example["main"](steps=100)

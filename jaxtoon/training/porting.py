@@ -18,7 +18,7 @@ from jaxtoon.model.network import Architecture, Model
 Variables = dict[str, np.ndarray]  # by path, such as params/stem/entry/conv/kernel
 
 
-class Layout(NamedTuple):
+class Family(NamedTuple):
     """How one family of files names its tensors, and what its network takes as input."""
 
     title: str
@@ -34,7 +34,7 @@ class Layout(NamedTuple):
 
 class Ported(NamedTuple):
     model: Model
-    layout: Layout
+    family: Family
 
 
 def _resnet_block(stage: int, block: int) -> dict[str, tuple[str, ...]]:
@@ -68,10 +68,10 @@ def _transformers_block(stage: int, block: int) -> dict[str, tuple[str, ...]]:
     }
 
 
-AUTOTOON = Layout(
+AUTOTOON = Family(
     "AutoToon", ("conv1", "bn1"), _senet_block, "(?!)", PIXEL_MEAN, PIXEL_SPREAD, head="conv2"
 )
-VGGFACE2 = Layout(
+VGGFACE2 = Family(
     "VGGFace2",
     ("conv1", "bn1"),
     _senet_block,
@@ -86,7 +86,7 @@ OXFORD = VGGFACE2._replace(
     unused=r"conv[45]_|classifier\.",
     bgr=False,
 )
-TORCHVISION = Layout(
+TORCHVISION = Family(
     "ImageNet",
     ("conv1", "bn1"),
     _resnet_block,
@@ -100,51 +100,33 @@ TRANSFORMERS = TORCHVISION._replace(
     block=_transformers_block,
     unused=r"resnet\.encoder\.stages\.[23]\.|classifier\.",
 )
-IMAGENET_REPOSITORY = "timm/resnet50.tv_in1k"
 _STEM_KERNEL = "params/stem/entry/conv/kernel"
 _LEAVES = {"kernel": "weight", "scale": "weight", "mean": "running_mean", "var": "running_var"}
-
-
-def starting_model(source: str) -> Model:
-    """Weights to train from: "imagenet" for the hub's ResNet-50, or a file that can be ported."""
-    return port_weights(_fetch_imagenet() if source == "imagenet" else Path(source)).model
 
 
 def port_weights(path: Path) -> Ported:
     """The model in a weight file. A trunk that comes without a field head gets a zero one."""
     tensors = read_tensors(path)
-    layout = _layout_of(path, tensors)
+    family = _family_of(path, tensors)
     architecture = Architecture(
-        stride_on_3x3=layout.stride_on_3x3, pixel_mean=layout.mean, pixel_spread=layout.spread
+        stride_on_3x3=family.stride_on_3x3, pixel_mean=family.mean, pixel_spread=family.spread
     )
     template = jax.eval_shape(lambda: new_model(jax.random.key(0), architecture).variables)
     shapes = {ours: value.shape for ours, value in flatten_dict(template, sep="/").items()}
-    names = {ours: theirs for ours in shapes if (theirs := _their_name(ours, layout))}
-    _check(path, tensors, {names[ours]: _their_shape(shapes[ours]) for ours in names}, layout)
+    names = {ours: theirs for ours in shapes if (theirs := _their_name(ours, family))}
+    _check(path, tensors, {names[ours]: _their_shape(shapes[ours]) for ours in names}, family)
     variables = {ours: np.zeros(shape, np.float32) for ours, shape in shapes.items()}
     variables |= {ours: _our_tensor(tensors[names[ours]], shapes[ours]) for ours in names}
-    if layout.bgr:
+    if family.bgr:
         variables[_STEM_KERNEL] = variables[_STEM_KERNEL][:, :, ::-1]
     for ours in sorted(shapes.keys() - names.keys()):
         if ours.endswith("/squeeze/kernel"):
             variables |= _neutral_gate(variables, ours.removesuffix("/squeeze/kernel"))
     arrays = {ours: value.astype(np.float32) for ours, value in variables.items()}
-    return Ported(Model(jax.device_put(unflatten_dict(arrays, sep="/")), architecture), layout)
+    return Ported(Model(jax.device_put(unflatten_dict(arrays, sep="/")), architecture), family)
 
 
-def _fetch_imagenet() -> Path:
-    from huggingface_hub import hf_hub_download
-
-    try:
-        return Path(hf_hub_download(IMAGENET_REPOSITORY, "model.safetensors"))
-    except OSError as error:
-        raise InputError(
-            f"imagenet: cannot download {IMAGENET_REPOSITORY} from the model hub; "
-            "give the path of its model.safetensors instead"
-        ) from error
-
-
-def _layout_of(path: Path, tensors: Variables) -> Layout:
+def _family_of(path: Path, tensors: Variables) -> Family:
     def has(pattern: str) -> bool:
         return any(re.match(pattern, name) for name in tensors)
 
@@ -163,14 +145,14 @@ def _layout_of(path: Path, tensors: Variables) -> Layout:
     return VGGFACE2 if has(VGGFACE2.unused) and not has(r"conv2\.") else AUTOTOON
 
 
-def _their_name(ours: str, layout: Layout) -> str | None:
+def _their_name(ours: str, family: Family) -> str | None:
     """The name that such files give one of our variables, if they have it."""
     _, module, *inner, leaf = ours.split("/")
     if module == "head":
-        return layout.head and f"{layout.head}.{_LEAVES.get(leaf, leaf)}"
-    names: tuple[str, ...] | None = layout.stem
+        return family.head and f"{family.head}.{_LEAVES.get(leaf, leaf)}"
+    names: tuple[str, ...] | None = family.stem
     if module != "stem":
-        names = layout.block(int(module[-1]), int(inner[0][-1])).get(inner[1])
+        names = family.block(int(module[-1]), int(inner[0][-1])).get(inner[1])
     return f"{names[inner[-1] == 'norm']}.{_LEAVES.get(leaf, leaf)}" if names else None
 
 
@@ -184,10 +166,10 @@ def _our_tensor(tensor: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _check(
-    path: Path, tensors: Variables, wanted: dict[str, tuple[int, ...]], layout: Layout
+    path: Path, tensors: Variables, wanted: dict[str, tuple[int, ...]], family: Family
 ) -> None:
     found = {name: tensors[name] for name in wanted if name in tensors}
-    unused = re.compile(rf"{layout.unused}|.*\.num_batches_tracked$")
+    unused = re.compile(rf"{family.unused}|.*\.num_batches_tracked$")
     faults = [f"tensor {name} is missing" for name in wanted if name not in found]
     faults += [f"tensor {n} is extra" for n in tensors if n not in wanted and not unused.match(n)]
     for name, tensor in found.items():
@@ -197,7 +179,7 @@ def _check(
             faults.append(f"tensor {name} holds values that are not finite floats")
     if faults:
         more = f"; and {len(faults) - 5} more" if len(faults) > 5 else ""
-        raise InputError(f"{path}: read as {layout.title}, {'; '.join(faults[:5])}{more}")
+        raise InputError(f"{path}: read as {family.title}, {'; '.join(faults[:5])}{more}")
 
 
 def _neutral_gate(variables: Variables, block: str) -> Variables:
