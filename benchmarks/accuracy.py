@@ -12,13 +12,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from cyclo.workflows.methods import CONFIGS, STRANGERS
 
 import cyclo
-from benchmarks.turning import HABITS
 from benchmarks.harness import SHARED
+from benchmarks.turning import HABITS
 from cyclo.core.metrics import Strangers, precision_recall, stranger_threshold
 from cyclo.workflows.evaluation import evaluate
-from cyclo.workflows.methods import CONFIGS, STRANGERS
 from cyclo.workflows.training import train_heads
 from jaxtoon.errors import InputError
 from jaxtoon.media.photos import write_photo

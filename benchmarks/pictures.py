@@ -125,11 +125,16 @@ def write_clip(path: Path, scene, seconds: int) -> Path:
 
 def video(folder: Path, scene) -> Iterator[Row]:
     short, long = (write_clip(folder / f"{n}.mp4", scene, n) for n in (3, 30))
+    transcode = ["ffmpeg", "-y", "-i", short, "-c:v", "libx264", "-preset", "veryfast"]
     for name, detector in DETECTORS.items():
         settings = make_settings(detector=detector)
-        [seconds] = side_by_side(lambda s=settings: warp(s, short, folder / "out.mp4"), repeats=1)
-        note = f"{90 / seconds:.0f} frames a second"
-        yield Row(f"3 s of 720p, one face, {name}", seconds, "real time", 3, 1, note=note)
+        ours, ffmpeg = side_by_side(
+            lambda s=settings: warp(s, short, folder / "out.mp4"),
+            lambda: process([*transcode, folder / "peer.mp4"]),
+            repeats=3,
+        )
+        work, note = f"3 s of 720p, one face, {name}", f"{90 / ours:.0f} frames a second"
+        yield Row(work, ours, "ffmpeg, x264 `veryfast`", ffmpeg, 1 / 2, note=note)
     for clip in (short, long):
         seconds, peak = process(
             [JAXTOON, "warp", clip, "-o", folder / "out.mp4", "--detector", YUNET]

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 import cyclo
-from benchmarks.turning import many_frames
 from benchmarks.harness import SHARED, Row, cold_and_warm, process, side_by_side
+from benchmarks.turning import many_frames
 from cyclo.workflows.demo import save_clip
 from jaxtoon.media.videos import list_folder, read_frames
 

@@ -14,6 +14,7 @@ from av.filter import Graph
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from jaxtoon.media.colour import BT709, HDR_CURVES, YCGCO, Colours, tone_map
+from jaxtoon.media.patching import can_patch
 from jaxtoon.media.photos import Pixels, orient
 from jaxtoon.media.sizes import at_size
 
@@ -43,33 +44,44 @@ class Decoded(NamedTuple):
 
 
 class Shown(NamedTuple):
-    """RGB pixels. Times count in the stream's time base; `colours` are the tags that suit them."""
+    """RGB pixels. Times count in the stream's time base; `colours` are the tags that suit them.
+
+    `stored` is the decoded frame, if it lies pixel for pixel under them and can be patched.
+    """
 
     pixels: Pixels
     time: int
     duration: int
     colours: Colours
+    stored: av.VideoFrame | None
 
 
-def as_displayed(
-    frames: Iterable[Decoded], *, exact: bool = False, srgb: bool = False
-) -> Iterator[Shown]:
-    """Frames of another size than the first get bars. With `srgb`, HDR is tone-mapped.
+class Conversion(NamedTuple):
+    """How frames become RGB. The quick way is a level too dark, and takes a seventh of the time."""
 
-    The quick conversion to RGB is one level too dark; the `exact` one takes three times as long.
-    """
+    exact: bool = False
+    patchable: bool = False  # frames that can be patched go the quick way, even if `exact`
+    tone_mapped: bool = False
+
+
+def as_displayed(frames: Iterable[Decoded], conversion: Conversion) -> Iterator[Shown]:
+    """Frames of another size than the first get bars."""
     converter, size = VideoReformatter(), None
     for (stored, aspect), frame in _filtered(frames):
-        if srgb and stored.color_trc in HDR_CURVES:
+        square, orientation = not aspect or aspect == 1, _orientation(stored)
+        as_stored = square and orientation == 1 and size in (None, (frame.width, frame.height))
+        patchable = conversion.patchable and as_stored and can_patch(frame)
+        if conversion.tone_mapped and stored.color_trc in HDR_CURVES:
             deep = converter.reformat(frame, format="rgb48le", threads=1).to_ndarray()
             pixels: Pixels = tone_map(deep, stored.color_primaries, stored.color_trc)
         else:
-            pixels = _rgb(frame, converter, exact)
-        if aspect and aspect != 1:
+            pixels = _rgb(frame, converter, conversion.exact and not patchable)
+        if aspect and not square:
             pixels = cv2.resize(pixels, (round(pixels.shape[1] * aspect), pixels.shape[0]))
-        pixels = orient(pixels, _orientation(stored))
+        pixels = orient(pixels, orientation)
         size = size or (pixels.shape[1], pixels.shape[0])
-        yield Shown(at_size(pixels, size), stored.pts or 0, stored.duration, _colours(stored))
+        times = stored.pts or 0, stored.duration
+        yield Shown(at_size(pixels, size), *times, _colours(stored), frame if patchable else None)
 
 
 def _rgb(frame: av.VideoFrame, converter: VideoReformatter, exact: bool) -> Pixels:

@@ -19,6 +19,9 @@ from jaxtoon.media.photos import Pixels
 from jaxtoon.media.sound import add_sound
 from jaxtoon.media.videos import STREAM
 
+Picture = Pixels | av.VideoFrame
+"""RGB pixels, or a frame that already has the video's size, format and colours."""
+
 
 class VideoFormat(NamedTuple):
     """FFmpeg's names and options. Sound is copied if in one of `sounds`, else gets the first."""
@@ -83,9 +86,9 @@ class VideoSpec(NamedTuple):
 
 
 class Recorder(NamedTuple):
-    """`frame` takes RGB pixels, a time and a duration; `sound` takes a source's packets."""
+    """`frame` takes a picture, a time and a duration; `sound` takes a source's packets."""
 
-    frame: Callable[[Pixels, int, int], None]
+    frame: Callable[[Picture, int, int], None]
     sound: Callable[[Any], None]
 
 
@@ -134,7 +137,7 @@ def record(
 
 def _add_video(
     output: OutputContainer, spec: VideoSpec, form: VideoFormat
-) -> tuple[Callable[[Pixels, int, int], None], Callable[[], None]]:
+) -> tuple[Callable[[Picture, int, int], None], Callable[[], None]]:
     stream: Any = output.add_stream(form.codec, spec.rate, dict(form.codec_options))
     # H.264 as browsers play it has even sides, so an odd one repeats its last line.
     below, beside = (side % 2 if form.codec == "libx264" else 0 for side in spec[:2])
@@ -152,11 +155,16 @@ def _add_video(
             packet.duration = durations.pop(packet.pts, 0)
             output.mux(packet)
 
-    def write(pixels: Pixels, time: int, duration: int) -> None:
-        even: Pixels = cv2.copyMakeBorder(pixels, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-        frame = av.VideoFrame.from_numpy_buffer(even, "rgb24")
-        frame.pts, frame.time_base, durations[time] = time, spec.time_base, duration
-        encode(convert(frame))
+    def write(picture: Picture, time: int, duration: int) -> None:
+        if isinstance(picture, av.VideoFrame):
+            picture.pts, picture.time_base = time, spec.time_base
+        else:
+            even: Pixels = cv2.copyMakeBorder(picture, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+            frame = av.VideoFrame.from_numpy_buffer(even, "rgb24")
+            frame.pts, frame.time_base = time, spec.time_base
+            picture = convert(frame)
+        durations[time] = duration
+        encode(picture)
 
     return write, encode
 

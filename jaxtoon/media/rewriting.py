@@ -6,7 +6,6 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,58 +15,72 @@ from PIL import Image
 from jaxtoon.console import progress
 from jaxtoon.errors import FileError
 from jaxtoon.media.clock import frame_rate
-from jaxtoon.media.display import Shown
+from jaxtoon.media.display import Conversion, Shown
 from jaxtoon.media.outputs import VIDEO, check_typed
+from jaxtoon.media.patching import patched
 from jaxtoon.media.photos import Pixels
-from jaxtoon.media.recording import VideoFormat, VideoSpec, record, video_format
+from jaxtoon.media.recording import Recorder, VideoFormat, VideoSpec, record, video_format
 from jaxtoon.media.sound import changes_midway
 from jaxtoon.media.videos import STREAM, Frame, open_video, show, timed
 
 Result = TypeVar("Result")
+Edit = Callable[[Iterable[Frame]], Iterable[Pixels]]
 
 MAX_FRAME_PIXELS = 8192 * 4320  # 8K, the most that H.264 allows
 _IN_FLIGHT = 4  # frames of a file that are decoded ahead, and that wait to be encoded
 _PLAY_ONCE = -1  # as FFmpeg's count of a GIF's repeats
 
 
-def rewrite(
-    source: Path | str, output: Path | str, edit: Callable[[Iterable[Frame]], Iterable[Pixels]]
-) -> None:
+def rewrite(source: Path | str, output: Path | str, edit: Edit, *, local: bool = False) -> None:
     """Copy a video's sound, times and colour tags, with the picture that `edit` gives each frame.
 
     `edit` runs in this thread, while another encodes and a third decodes ahead in a file. Either
-    name may be `STREAM`; a frame then leaves as soon as it is edited.
+    name may be `STREAM`; a frame then leaves as soon as it is edited. A `local` edit changes only
+    parts of a copy of each frame, which saves converting the rest.
     """
     source, output = Path(source), Path(output)
     _check_output(source, output)
-    with open_video(source) as video, ExitStack() as threads:
+    with open_video(source) as video, ThreadPoolExecutor(1) as reader:
         stream: Any = video.streams.video[0]
         if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
             raise FileError(source, "larger than the limit for video, 8192 x 4320 pixels")
         form = _format_for(video, source, output)
+        tagged = form.holds_colour_tags
+        conversion = Conversion(exact=True, patchable=local and tagged, tone_mapped=not tagged)
         sounds: deque[Any] = deque()
-        shown = show(video, source, sounds.append, exact=True, srgb=not form.holds_colour_tags)
-        if source != STREAM:
-            shown = _read_ahead(shown, threads.enter_context(ThreadPoolExecutor(1)))
-        edited = _edited(progress(shown, source.name, stream.frames or None), video, edit)
-        first = next(edited)
-        height, width = first.pixels.shape[:2]
-        spec = VideoSpec(height, width, frame_rate(stream), stream.time_base, first.colours)
-        with (
-            record(output, spec, video.streams.audio, form) as recorder,
-            ThreadPoolExecutor(1) as writer,
-        ):
+        frames = show(video, source, conversion, sounds.append)
+        frames = frames if source == STREAM else _read_ahead(frames, reader)
+        edited = _edited(progress(frames, source.name, stream.frames or None), video, edit)
+        shown, pixels = first = next(edited)
+        height, width = pixels.shape[:2]
+        spec = VideoSpec(height, width, frame_rate(stream), stream.time_base, shown.colours)
+        with record(output, spec, video.streams.audio, form) as recorder:
+            waiting = 1 if output == STREAM else _IN_FLIGHT
+            _write_behind(recorder, spec, itertools.chain([first], edited), sounds, waiting)
 
-            def write(frame: Shown | None) -> None:
-                while sounds:
-                    recorder.sound(sounds.popleft())
-                if frame is not None:
-                    recorder.frame(frame.pixels, frame.time, frame.duration)
 
-            writes = (
-                writer.submit(write, frame) for frame in itertools.chain([first], edited, [None])
-            )
-            deque(_results(writes, 1 if output == STREAM else _IN_FLIGHT), maxlen=0)
+def _write_behind(
+    recorder: Recorder,
+    spec: VideoSpec,
+    edited: Iterable[tuple[Shown, Pixels]],
+    sounds: deque[Any],
+    waiting: int,
+) -> None:
+    """Record each frame in another thread, after the sound that has been read so far."""
+
+    def write_sound() -> None:
+        while sounds:
+            recorder.sound(sounds.popleft())
+
+    def write(shown: Shown, pixels: Pixels) -> None:
+        write_sound()
+        stored = shown.stored if shown.colours == spec.colours else None
+        picture = patched(stored, shown.pixels, pixels) if stored else pixels
+        recorder.frame(picture, shown.time, shown.duration)
+
+    with ThreadPoolExecutor(1) as writer:
+        deque(_results((writer.submit(write, *frame) for frame in edited), waiting), maxlen=0)
+    write_sound()
 
 
 def _check_output(source: Path, output: Path) -> None:
@@ -95,10 +108,8 @@ def _format_for(video: InputContainer, source: Path, output: Path) -> VideoForma
 
 
 def _edited(
-    frames: Iterable[Shown],
-    video: InputContainer,
-    edit: Callable[[Iterable[Frame]], Iterable[Pixels]],
-) -> Iterator[Shown]:
+    frames: Iterable[Shown], video: InputContainer, edit: Edit
+) -> Iterator[tuple[Shown, Pixels]]:
     unedited: deque[Shown] = deque()
 
     def given() -> Iterator[Frame]:
@@ -106,7 +117,7 @@ def _edited(
             unedited.append(shown)
             yield timed(shown, video)
 
-    return (unedited.popleft()._replace(pixels=pixels) for pixels in edit(given()))
+    return ((unedited.popleft(), pixels) for pixels in edit(given()))
 
 
 def _read_ahead(frames: Iterator[Shown], reader: ThreadPoolExecutor) -> Iterator[Shown]:

@@ -15,7 +15,7 @@ from av.container import InputContainer
 
 from jaxtoon.errors import FileError
 from jaxtoon.media.clock import NOMINAL_RATE, frame_rate, may_jump, on_one_clock
-from jaxtoon.media.display import Decoded, Shown, as_displayed
+from jaxtoon.media.display import Conversion, Decoded, Shown, as_displayed
 from jaxtoon.media.photos import FORMATS, Pixels, check_size, read_photo
 
 VIDEO_SUFFIXES = frozenset(
@@ -65,7 +65,7 @@ def read_frames(clip: Path | str) -> Iterator[Frame]:
             yield Frame(read_photo(file), index / NOMINAL_RATE)
         return
     with open_video(clip) as video:
-        yield from (timed(shown, video) for shown in show(video, clip))
+        yield from (timed(shown, video) for shown in show(video, clip, Conversion()))
 
 
 def list_folder(folder: Path | str) -> list[Path]:
@@ -115,14 +115,12 @@ def open_video(path: Path | str) -> Iterator[InputContainer]:
 def show(
     video: InputContainer,
     path: Path,
+    conversion: Conversion,
     on_sound: Callable[[Any], None] = lambda packet: None,
-    *,
-    exact: bool = False,
-    srgb: bool = False,
 ) -> Iterator[Shown]:
     """The first video stream's frames `as_displayed`, at rising times from 0."""
     try:
-        yield from as_displayed(_decode(video, path, on_sound), exact=exact, srgb=srgb)
+        yield from as_displayed(_decode(video, path, on_sound), conversion)
     except av.FFmpegError as error:
         if error.errno in (errno.EOPNOTSUPP, errno.ENOSYS):
             raise FileError(path, "the video's colour space or coding is not supported") from None

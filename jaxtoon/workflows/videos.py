@@ -99,7 +99,7 @@ def write_video(
             if not appearances and STREAM not in (source, output):
                 raise exaggeration.no_face(settings)
 
-    rewrite(source, output, edit)
+    rewrite(source, output, edit, local=not (settings.crop or settings.style or size))
     return appearances
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import jaxtoon
+from jaxtoon.media.patching import patched
 from jaxtoon.media.rewriting import rewrite
 from jaxtoon.media.videos import read_frames
 
@@ -36,8 +37,10 @@ def film(path, frames, times=None, *, pixels="yuv420p", turn=0, sound=None, **ta
     return Path(path)
 
 
-def copy(source, output):
-    rewrite(Path(source), Path(output), lambda frames: (frame.pixels for frame in frames))
+def copy(source, output, local=True):
+    rewrite(
+        Path(source), Path(output), lambda frames: (frame.pixels for frame in frames), local=local
+    )
     return list(read_frames(output))
 
 
@@ -70,9 +73,10 @@ def test_a_turned_video_comes_out_as_players_show_it(head, turns):
     ],
     ids=["untagged", "BT.601", "full range", "10-bit HLG"],
 )
-def test_colours_and_their_tags_come_through(pixels, tags):
+@pytest.mark.parametrize("local", [False, True])
+def test_colours_and_their_tags_come_through(pixels, tags, local):
     film("a.mp4", [np.full((64, 64, 3), (190, 120, 70), np.uint8)] * 2, pixels=pixels, **tags)
-    copy("a.mp4", "b.mp4")
+    copy("a.mp4", "b.mp4", local)
     with av.open("a.mp4") as source, av.open("b.mp4") as written:
         old, new = next(source.decode(video=0)), next(written.decode(video=0))
         assert written.streams.video[0].codec_context.name == "h264"
@@ -80,6 +84,24 @@ def test_colours_and_their_tags_come_through(pixels, tags):
     assert {tag: getattr(new, tag) for tag in tags} == tags
     old_levels = old.to_ndarray(format=new.format.name).astype(float)
     assert np.abs(new.to_ndarray() - old_levels).mean() < 0.7
+
+
+@pytest.mark.parametrize(("space", "levels"), [(2, 1), (1, 1), (6, 2), (9, 1)])
+def test_patching_equals_converting_and_keeps_every_other_bit(head, space, levels):
+    def stored(pixels):
+        frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+        frame.colorspace = space
+        return frame.reformat(format="yuv420p", dst_color_range=levels)
+
+    frame = stored(head)
+    shown = frame.to_ndarray(format="rgb24")
+    edited, truth = shown.copy(), head.copy()
+    edited[51:150, 41:140], truth[51:150, 41:140] = shown[:99, :99], head[:99, :99]
+    result, before = patched(frame, shown, edited).to_ndarray(), frame.to_ndarray()
+    np.testing.assert_array_equal(result[:50], before[:50])
+    np.testing.assert_array_equal(patched(frame, shown, shown).to_ndarray(), before)
+    error = result - stored(truth).to_ndarray().astype(float)
+    assert abs(error[52:150, 42:140].mean()) < 0.5 and np.abs(error[200:]).mean() < 0.5
 
 
 def test_odd_sides_repeat_their_last_line(head):
