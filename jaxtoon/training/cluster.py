@@ -20,11 +20,7 @@ def join_cluster(address: str, count: int, rank: int) -> None:
         raise InputError(f"cluster: the rank must be from 0 to below {count}, not {rank}")
     if rank == 0:
         _check_free(listening_host(host), int(port))
-    # A process that waits for another is not running Python, so only the system can stop it.
-    # JAX's preemption service would swallow SIGTERM. A run resumes from a kill at any moment.
-    jax.config.update("jax_enable_preemption_service", False)
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(stop, signal.SIG_DFL)
+    _let_signals_kill()
     jax.distributed.initialize(
         address,
         count,
@@ -33,6 +29,7 @@ def join_cluster(address: str, count: int, rank: int) -> None:
         coordinator_bind_address=f"{listening_host(host)}:{port}",
         shutdown_timeout_seconds=_SHUTDOWN_SECONDS,
     )
+    _let_signals_kill()  # JAX has put in a handler that swallows SIGTERM
 
 
 def listening_host(host: str) -> str:
@@ -45,6 +42,12 @@ def listening_host(host: str) -> str:
     except ValueError:
         return host if host == "localhost" else "[::]"
     return host
+
+
+def _let_signals_kill() -> None:
+    """A process that waits for another runs no Python handler. A run resumes from any kill."""
+    for stop in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(stop, signal.SIG_DFL)
 
 
 def _check_free(host: str, port: int) -> None:

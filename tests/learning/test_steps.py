@@ -78,7 +78,7 @@ def test_the_papers_step_learns_in_the_stages_that_are_not_frozen(pairs):
 def test_the_direction_loss_counts_drift_at_a_tenth_of_its_size(size):
     artist = jnp.zeros((1, size, size, 2))
     drift = artist[None] + 1
-    ripple = drift * (-1) ** np.arange(size)[:, None]
+    ripple = drift * np.float32((-1) ** np.arange(size)[:, None])
     ratio = direction_loss(drift, artist) / direction_loss(ripple, artist)
     assert ratio == pytest.approx(0.1**2, rel=0.05)
 
