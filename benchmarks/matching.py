@@ -1,58 +1,47 @@
-"""Matching speed beside tslearn, dtaidistance and aeon, and its scale.
+"""Matching speed beside other libraries, inside the caller's own `jit`, and at scale.
 
-The peers have no L1 strip cost, so they compute their own (squared L2, float64, on every core)
-from the same strips, converted beforehand. Each row takes the fastest of them. Where a peer would
-take seconds it is timed on a sample of the items and scaled up, and the row's note says so.
-Ours and theirs are both best times. Galleries are made before the clock starts, and every
-result is waited for.
+A row takes the fastest of the peers in `dtw_peers`. Where they would take seconds they are timed
+on a sample and scaled up, and the row's note says so. Ours and theirs are both best times.
+Galleries are made before the clock starts, except for `pairwise`, and every result is waited for.
 """
 
-import os
+import math
 import sys
-import tempfile
 import time
 import timeit
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 import cv2
+import jax
 import numpy as np
 
 import cyclo
-from benchmarks.harness import SHARED, Row, process, side_by_side
-from cyclo.io import store
+from benchmarks import dtw_peers
+from benchmarks.harness import SHARED, Row, process
 
-PEER_WORK = 1.5e8  # values compared in one timed call of a peer, roughly
+PEER_VALUES = 1e8  # compared in one timed call of a peer, roughly
+PEER_CELLS = 3e7  # the same for series of single values
 PAPER = 208, 384  # the mean clip of the paper's database, with strips of 128 colour pixels
-SHAPES = [  # shortest and longest length, values, items, type
-    (13, 13, 1, 1000, np.float32),
-    (13, 13, 1000, 1000, np.float32),
-    (5, 11, 2048, 1000, np.uint8),
-    (50, 150, 3, 500, np.float32),
-    (98, 290, 24, 300, np.float32),
-    (98, 290, 100, 300, np.uint8),
-    (2000, 2000, 1, 30, np.uint8),
-    (2000, 2000, 1000, 2, np.float32),
-    (13, 13, 1, 1, np.float32),
-    (13, 13, 1000, 1, np.uint8),
-    (200, 200, 1, 1, np.float32),
-    (100, 100, 50, 1, np.float32),
-    (208, 208, 384, 1, np.uint8),
-    (2000, 2000, 1, 1, np.float32),
+GALLERIES = [  # shortest and longest length, values, items, type, cost, target
+    (208, 208, 384, 256, np.uint8, None, 40),
+    (208, 208, 384, 128, np.float32, None, 25),
+    (208, 208, 384, 128, np.float32, "squared", 25),
+    (120, 120, 17, 500, np.float32, None, 4),
+    (98, 290, 24, 300, np.float32, None, 4),
+    (60, 60, 39, 1000, np.float32, None, 4),
+    (100, 200, 50, 300, np.uint8, None, 4),
+    (50, 150, 3, 500, np.float32, None, None),
+    (13, 13, 1000, 1000, np.float32, None, None),
+    (5, 11, 2048, 1000, np.uint8, None, None),
 ]
+SERIES = [(1000, 24), (400, 60), (200, 150), (100, 500), (50, 1000)]  # count and length
 
 
 def run() -> Iterator[Row]:
-    warnings.filterwarnings("ignore", module="aeon|numba|tslearn")
-    for dtype in (np.uint8, np.float32):
-        yield all_distances(PAPER[0], *PAPER, 1000, dtype, target=20)
-    for shape in SHAPES:
-        yield all_distances(*shape, target=2)
-    yield band()
-    yield from pruned_search()
-    yield from streaming()
-    yield long_pair()
+    warnings.filterwarnings("ignore", module="aeon|numba|sklearn|tslearn|wildboar")
+    for part in (galleries, all_pairs, inside_jit, soft_gradients, pruned_search, at_scale):
+        yield from part()
 
 
 def noise(shortest: int, longest: int, values: int, count: int, dtype: type) -> list[np.ndarray]:
@@ -62,79 +51,105 @@ def noise(shortest: int, longest: int, values: int, count: int, dtype: type) -> 
     return [rng.integers(0, 256, (length, values), np.uint8).astype(dtype) for length in lengths]
 
 
-def peers(probe: np.ndarray, items: Sequence[np.ndarray]) -> dict[str, Callable[[], object]]:
-    from aeon.distances import dtw_distance, dtw_pairwise_distance
-    from dtaidistance import dtw, dtw_ndim
-    from tslearn.metrics import cdist_dtw
-    from tslearn.metrics import dtw as tslearn_dtw
-    from tslearn.utils import to_time_series_dataset
-
-    rows = [np.array(each, np.float64) for each in (probe, *items)]
-    columns = [np.ascontiguousarray(each.T) for each in rows]
-    dtai, series = (dtw, [r[:, 0] for r in rows]) if probe.shape[1] == 1 else (dtw_ndim, rows)
-    if len(items) == 1:
-        return {
-            "tslearn": lambda: tslearn_dtw(*rows),
-            "aeon": lambda: dtw_distance(*columns),
-            "dtaidistance": lambda: dtai.distance_fast(*series, use_pruning=False),
-        }
-    jobs, padded = os.cpu_count(), to_time_series_dataset(rows[1:])
-    if len({len(each) for each in rows}) == 1:
-        columns, series = np.stack(columns), np.stack(series)
-    block = (1, len(rows)), (0, 1), False  # rows are what it shares between cores
-    return {
-        "tslearn": lambda: cdist_dtw(padded, rows[0][None], n_jobs=jobs),
-        "aeon": lambda: dtw_pairwise_distance(columns[1:], columns[:1], n_jobs=jobs),
-        "dtaidistance": lambda: dtai.distance_matrix_fast(series, block=block, compact=True),
-    }
-
-
 def best_time(call: Callable[[], object]) -> float:
-    """The least of at least 3 warm calls, over at least 0.15 s.
+    """The least of at least 3 warm calls, over at least 0.1 s.
 
     Calls are not taken in turn: the peers' idle threads spin for a while, and slow whoever is next.
     """
-    call()
+    jax.block_until_ready(call())
     times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.15:
-        times.append(timeit.timeit(call, number=1))
+    while len(times) < 3 or sum(times) < 0.1:
+        times.append(timeit.timeit(lambda: jax.block_until_ready(call()), number=1))
     return min(times)
 
 
-def beside_peers(
-    work: str, ours: Callable[[], object], probe: np.ndarray, items: Sequence, target: float
+def beside(
+    work: str, seconds: float, peers: dtw_peers.Calls, scale: float, target: float | None
 ) -> Row:
-    pairs = max(2, int(PEER_WORK / (len(probe) ** 2 * (probe.shape[1] + 8))) // 2 * 2)
-    sample = items[:pairs]
-    shorter = min(1, (4 * PEER_WORK / (len(probe) * probe.size * len(sample))) ** 0.5)
-    cut = int(len(probe) * shorter) if shorter < 1 else None
-    calls = peers(probe[:cut], [item[:cut] for item in sample])
-    theirs, name = min((best_time(call), name) for name, call in calls.items())
-    scale = sum(map(len, items)) / sum(map(len, sample)) / shorter**2
-    note = f"peer scaled from 1/{scale:.3g} of the cells" if scale > 1 else ""
-    return Row(work, best_time(ours), name, theirs * scale, target, note=note)
+    theirs, name = min((best_time(call), name) for name, call in peers.items())
+    note = f"peer scaled from 1/{round(scale, 1):,g} of the cells" if scale > 1 else ""
+    return Row(work, seconds, name, theirs * scale, target, note=note)
 
 
-def all_distances(
-    shortest: int, longest: int, values: int, count: int, dtype: type, *, target: float
+def beside_a_sample(
+    work: str, seconds: float, probe: np.ndarray, items: Sequence, target: float | None
 ) -> Row:
-    probe, *items = noise(shortest, longest, values, count + 1, dtype)
-    match = cyclo.distance if count == 1 else cyclo.distances
-    other = items[0] if count == 1 else cyclo.make_gallery(items)
+    sample = items[: 2 * math.ceil(PEER_VALUES / (len(probe) ** 2 * (probe.shape[1] + 8)) / 2)]
+    scale = sum(map(len, items)) / sum(map(len, sample))
+    return beside(work, seconds, dtw_peers.one_against_many(probe, sample), scale, target)
+
+
+def described(shortest: int, longest: int, values: int, count: int, dtype: type) -> str:
     lengths = shortest if shortest == longest else f"{shortest} to {longest}"
-    what = "One pair" if count == 1 else f"All distances, {count:,} items"
-    work = f"{what}, {lengths} x {values} {dtype.__name__}"
-    return beside_peers(work, lambda: np.asarray(match(probe, other)), probe, items, target)
+    return f"{count:,} items, {lengths} x {values} {dtype.__name__}"
 
 
-def band() -> Row:
-    probe, *items = noise(190, 226, PAPER[1], 201, np.uint8)
-    gallery = cyclo.make_gallery(items)
-    banded, free = side_by_side(
-        lambda: np.asarray(cyclo.distances(probe, gallery, band=20)),
-        lambda: np.asarray(cyclo.distances(probe, gallery)),
-    )
-    return Row("Band of 20, 200 items, 190 to 226 x 384 uint8", banded, "no band", free, 1)
+def galleries() -> Iterator[Row]:
+    for *shape, cost, target in GALLERIES:
+        yield all_distances(shape, cost, target)
+
+
+def all_distances(shape: Sequence, cost: str | None, target: float | None) -> Row:
+    items = noise(*shape)
+    probe, gallery = items[0], cyclo.make_gallery(items)
+    seconds = best_time(lambda: cyclo.distances(probe, gallery, cost=cost))
+    work = f"`distances`, {described(*shape)}" + (f", {cost}" if cost else "")
+    return beside_a_sample(work, seconds, probe, items, target)
+
+
+def all_pairs() -> Iterator[Row]:
+    for count, length in SERIES:
+        for band in (None, length // 10):
+            yield all_pairs_of(count, length, band)
+
+
+def all_pairs_of(count: int, length: int, band: int | None) -> Row:
+    walks = np.random.default_rng(0).normal(size=(count, length)).cumsum(axis=1)
+    seconds = best_time(lambda: cyclo.pairwise(walks, cost="squared", band=band))
+    some = min(count, max(16, int(math.sqrt(2 * PEER_CELLS) / length)))
+    work = f"`pairwise`, {count:,} series of {length:,}" + (f", band {band}" if band else "")
+    scale = math.comb(count, 2) / math.comb(some, 2)
+    return beside(work, seconds, dtw_peers.all_pairs(walks[:some], band), scale, 3)
+
+
+def inside_jit() -> Iterator[Row]:
+    for shape in (
+        (208, 208, 384, 128, np.uint8),
+        (208, 208, 384, 128, np.float32),
+        (98, 290, 24, 300, np.float32),
+        (300, 300, 1, 1000, np.float32),
+    ):
+        yield from jitted(shape)
+
+
+def jitted(shape: Sequence) -> Iterator[Row]:
+    items = noise(*shape)
+    probe, gallery = items[0], cyclo.make_gallery(items)
+    direct = best_time(lambda: cyclo.distances(probe, gallery))
+    programs = {"jit(distances)": (jax.jit(cyclo.distances), gallery)}
+    if shape[0] == shape[1]:
+        mapped = jax.jit(jax.vmap(cyclo.distance, (None, 0)))
+        programs["jit(vmap(distance))"] = mapped, np.stack(items)
+    for name, (program, others) in programs.items():
+        arrays = jax.device_put((probe, others))
+        seconds = best_time(lambda program=program, arrays=arrays: program(*arrays))
+        yield Row(f"`{name}`, {described(*shape)}", seconds, "the direct call", direct, 0.5)
+
+
+def soft_gradients() -> Iterator[Row]:
+    for shape in ((64, 128, 64), (64, 256, 2), (256, 50, 13)):
+        yield soft_gradient(*shape)
+
+
+def soft_gradient(pairs: int, length: int, values: int) -> Row:
+    a, b = np.random.default_rng(0).random((2, pairs, length, values), np.float32)
+    gradient = jax.grad(lambda x, y: cyclo.soft_distance(x, y, cost="squared").sum())
+    ours, peers = jax.jit(gradient).lower(a, b).compile(), dtw_peers.soft_gradients(a, b)
+    np.testing.assert_allclose(ours(a, b), peers["pysdtw"](), atol=0.02)
+    floats = ours.memory_analysis().temp_size_in_bytes / a.itemsize / (pairs * length**2)
+    work = f"Gradient of {pairs} soft distances, {length} x {values}, squared"
+    row = beside(work, best_time(lambda: ours(a, b)), peers, 1, 3)
+    return row._replace(note=f"{floats:.1f} floats a cell")
 
 
 def cyclographs(people: int, takes: int, seed: int) -> Iterator[np.ndarray]:
@@ -174,48 +189,19 @@ def pruned_search() -> Iterator[Row]:
     assert np.array_equal(hits.indices, full.argsort(kind="stable")[:5])
     for top in (1, 5):
         work = f"Exact top {top} of 10,000 items, 208 x 384 uint8"
-        row = beside_peers(
-            work,
-            lambda top=top: [cyclo.search(probe, gallery, top=top) for probe in probes],
-            probes[0],
-            items,
-            target=100,
-        )
-        yield row._replace(seconds=row.seconds / len(probes))
+        seconds = best_time(lambda top=top: cyclo.search(probes, gallery, top=top)) / len(probes)
+        yield beside_a_sample(work, seconds, probes[0], items, target=100)
 
 
-def streaming() -> Iterator[Row]:
-    """A new process opens and searches a stored gallery of the size that `cyclo enroll` makes."""
-    script = (
-        "import sys, pathlib, cyclo; from cyclo.io import store\n"
-        "with store.reading(pathlib.Path(sys.argv[1])) as stored:\n"
-        "    cyclo.search(stored.gallery[0], stored.gallery, partial=True, mean=True)"
-    )
-    clips = noise(11, 11, 2048, 1000, np.uint8)
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "people.db")
-        command = [sys.executable, "-c", script, path]
-        cache = {
-            "JAX_COMPILATION_CACHE_DIR": folder,
-            "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-        }
-        for thousands in range(1, 101):
-            store.add(path, f"person {thousands}", clips, {})
-            if thousands in (1, 50, 100):
-                if thousands == 1:
-                    cold = process(command, cache)
-                    yield Row("Process searching 1,000 stored items, cold", cold.seconds)
-                seconds, peak = process(command, cache)
-                work = f"Process searching {thousands},000 stored items, 11 x 2048 uint8"
-                yield Row(
-                    work, seconds, peak_mb=peak, note=f"{path.stat().st_size / 1e9:.2g} GB file"
-                )
-
-        def open_it() -> int:
-            with store.reading(path) as stored:
-                return len(stored.names)
-
-        yield Row("Opening 100,000 stored items", *side_by_side(open_it))
+def at_scale() -> Iterator[Row]:
+    rng, shape = np.random.default_rng(0), (5, 13, 256, 100_000, np.uint8)
+    clips = rng.integers(0, 256, (100_000, 13, 256), np.uint8)
+    lengths, start = rng.integers(5, 14, len(clips)), time.perf_counter()
+    gallery = cyclo.make_gallery(clips, lengths=lengths)
+    yield Row(f"`make_gallery` from one array, {described(*shape)}", time.perf_counter() - start)
+    seconds = best_time(lambda: cyclo.search(clips[0], gallery, norm=2, partial=True, mean=True))
+    yield Row("`search` of that gallery, partial, norm 2", seconds)
+    yield long_pair()
 
 
 def long_pair() -> Row:

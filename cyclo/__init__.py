@@ -4,9 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from cyclo.core.alignment import cumulative_costs
+    from cyclo.core.costs import strip_costs
+    from cyclo.matching.averaging import barycentre
     from cyclo.matching.galleries import Gallery, make_gallery
     from cyclo.matching.pairs import Alignment, align, distance, soft_distance
-    from cyclo.matching.scoring import distances
+    from cyclo.matching.scoring import distances, pairwise
     from cyclo.matching.searching import Hits, search
     from cyclo.methods.method import Options
     from cyclo.workflows.pictures import cyclograph, draw_alignment, make_cyclograph
@@ -14,9 +17,12 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that `cyclo --help` does not wait for JAX.
 _HOMES = {
+    "core.alignment": ["cumulative_costs"],
+    "core.costs": ["strip_costs"],
+    "matching.averaging": ["barycentre"],
     "matching.galleries": ["Gallery", "make_gallery"],
     "matching.pairs": ["Alignment", "align", "distance", "soft_distance"],
-    "matching.scoring": ["distances"],
+    "matching.scoring": ["distances", "pairwise"],
     "matching.searching": ["Hits", "search"],
     "methods.method": ["Options"],
     "workflows.pictures": ["cyclograph", "draw_alignment", "make_cyclograph"],
@@ -31,6 +37,8 @@ __all__ = [
     "Match",
     "Options",
     "align",
+    "barycentre",
+    "cumulative_costs",
     "cyclograph",
     "distance",
     "distances",
@@ -40,8 +48,10 @@ __all__ = [
     "identifier",
     "make_cyclograph",
     "make_gallery",
+    "pairwise",
     "search",
     "soft_distance",
+    "strip_costs",
 ]
 
 

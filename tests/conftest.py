@@ -18,7 +18,8 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
 # To hold more code to its shape annotations, or a suite to strict dtypes and no warnings, name it.
 SHAPE_CHECKED = [f"jaxtoon.{name}" for name in ("core", "model", "io", "training", "evaluation")]
-STRICT_SUITES = {"learning", "toon", "test_strictness.py"}
+SHAPE_CHECKED += ["cyclo.matching", "cyclo.core.alignment", "cyclo.core.costs"]
+STRICT_SUITES = {"learning", "matching", "toon", "test_strictness.py"}
 jaxtyping.install_import_hook(SHAPE_CHECKED, "shape_checks.checked")
 
 

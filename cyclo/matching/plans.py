@@ -1,100 +1,141 @@
-"""Choosing how a table of costs is filled, and compiling for it."""
+"""The sizes in which tables of costs are filled, and the few padded sizes that share code."""
 
+import itertools
 import math
-from collections.abc import Callable
-from numbers import Integral
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Literal, NamedTuple
 
 import jax
 import numpy as np
 
-from cyclo.core.alignment import Metric, Stripes
-from cyclo.core.costs import NARROW
-from cyclo.matching.shapes import LANES, Strips, bucket, padded, power_of_two
-from jaxtoon.errors import InputError
+from cyclo.core.alignment import Metric
+from cyclo.core.costs import Cost, Norm
 
-# Other back ends ignore these. Inputs are finite, so nothing rests on how NaN is passed along.
-_CPU_OPTIONS = {
-    "xla_cpu_prefer_vector_width": 512,
-    "xla_cpu_enable_fast_math": True,  # sums of floats may be reordered, and so vectorised
-    "xla_cpu_enable_fast_min_max": True,
-    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",  # whole blocks share the cores better
-}
-_INTEGER, _FLOAT = np.dtype(np.int32), np.dtype(np.float32)
+VECTOR = 16  # floats in the widest vector register
+TOGETHER = 8  # strips of a probe that share one pass along an item's strip
 
-
-class Budget(NamedTuple):
-    """How much work a device takes at once."""
-
-    block_bytes: int  # of gallery items in one call
-    step_cells: int  # on one diagonal
-    table_cells: int  # in one stripe
+_NARROW = 6  # values in a strip, up to which costs need no table
+_WIDE = 96  # values in a strip, from which they are best summed along the strip
+_STEP_CELLS, _LEAST_STEP_CELLS = 1024, 256  # on a diagonal: they fit in the first cache
+_TILE_ROW, _ALONG_ROW = 256, 64  # cells in a row of a tile, for the same reason
+# In the caller's program XLA shares each kernel among the cores, which pays only if it is large.
+_SHARED_ROWS, _SHARED_TILE, _FOLDED_TILE = 64, 1 << 17, 1 << 16
+_BLOCK_BYTES = 1 << 23  # of the strips that a processor matches at once
+_ACCELERATOR_BLOCK_BYTES = 1 << 28
+_ACCELERATOR_STEP_CELLS = 1 << 18  # each step is a launch, so it must be large
+_ACCELERATOR_TABLE_CELLS = 1 << 26
 
 
-class Layout(NamedTuple):
-    """What a plan needs to know of the items that one device matches at once."""
-
-    size: int
-    shortest: int
-    longest: int
-    dtype: np.dtype[np.generic]
+Kind = Literal["diagonal", "columns", "along", "folded", "plain"]
 
 
-def budget() -> Budget:
-    """A processor's cache is small, and an accelerator's cost per step is high."""
-    if jax.default_backend() == "cpu":
-        return Budget(3 << 20, 1 << 8, 1 << 22)
-    return Budget(1 << 27, 1 << 18, 1 << 26)
+class Work(NamedTuple):
+    """What a plan needs to know of the pairs to match."""
+
+    pairs: int
+    n: int
+    m: int
+    values: int
+    one_probe: bool
+    in_bytes: bool  # both sides are uint8
+    direct: bool  # the program is ours: each core has a call, and we choose the compiler's options
 
 
-def metric_of(norm: float, band: int | None, partial: bool, mean: bool) -> Metric:
-    if not norm > 0:
-        raise InputError(f"norm {norm}: must be above 0")
-    if band is not None and not (isinstance(band, Integral) and band >= 0):
-        raise InputError(f"band {band}: must be a whole number of strips, 0 or more")
-    return Metric(float(norm), None if band is None else int(band), bool(partial), bool(mean))
+class Plan(NamedTuple):
+    """How tables are filled. `cyclo.matching.tiles` has the kernels."""
+
+    kernel: Kind
+    lanes: int  # pairs in a block, which lie side by side in memory
+    rows: int  # of a stripe
+    columns: int  # of a tile of costs
 
 
-def plan(
-    a: Strips, items: Layout, metric: Metric, *, for_gradients: bool
-) -> tuple[Strips, Stripes]:
-    """The padded probe, and the stripes in which to match it."""
-    (n, values), width = a.shape, bucket(items.longest)
-    exact = metric.norm == 1 and a.dtype == items.dtype == np.uint8
-    exact = exact and 255 * values * max(n, items.longest) < np.iinfo(_INTEGER).max
-    plain = metric.norm not in (1, 2) or (for_gradients and not exact)
-    height = power_of_two(bucket(n + 2 * metric.partial))
-    rows = min(height, _stripe_rows(items, metric, narrow=values <= NARROW and not plain))
-    if metric.band is not None:
-        spread = max(items.longest, n) - min(items.shortest, n)
-        width = min(width, bucket(rows + spread + 2 * metric.band))
-    return padded(a, height), Stripes(rows, width, _INTEGER if exact else _FLOAT, plain)
+def plan_for(work: Work, metric: Metric, platform: str | None = None) -> Plan:
+    """For `platform`, by default the one that JAX computes on."""
+    if (platform or jax.default_backend()) == "cpu":
+        return _processor_plan(work, metric)
+    return _accelerator_plan(work, metric)
 
 
-def compiled(function: Callable[..., Any], *static: str) -> Callable[..., Any]:
-    """`function` under `jit`: with our compiler options, or as a part of the caller's trace."""
-    nested = jax.jit(function, static_argnames=static)
-    tuned = jax.jit(function, static_argnames=static, compiler_options=_CPU_OPTIONS)
-
-    def call(*arrays: Any, **options: Any) -> Any:
-        if is_traced(*arrays):
-            return nested(*arrays, **options)
-        with jax.core.eval_context():  # the caller may be tracing something else
-            return tuned(*arrays, **options)
-
-    return call
+def is_summed(cost: Cost) -> bool:
+    """Whether it is a sum of absolute or squared differences, as the tuned kernels need."""
+    return isinstance(cost, Norm) and cost.power in (1, 2)
 
 
-def is_traced(*arrays: object) -> bool:
-    return any(isinstance(array, jax.core.Tracer) for array in arrays)
+def _processor_plan(work: Work, metric: Metric) -> Plan:
+    """Stripes are low, since a stripe's two ends are triangles of wasted work."""
+    reach = work.m if metric.band is None else min(work.m, 2 * metric.band + 1)
+    summed = is_summed(metric.cost)
+    if summed and work.values <= _NARROW:
+        rows = min(max(power_of_two(reach) // 8, 4), 16)
+        lanes = _lanes(work, _STEP_CELLS // rows // (1 if work.values <= 2 else 2))
+        rows = max(rows, min(_LEAST_STEP_CELLS // lanes, power_of_two(reach)))
+        return Plan("diagonal", lanes, min(rows, power_of_two(max(work.n, 2))), work.m)
+    lanes = _lanes(work, VECTOR if work.m > VECTOR else 2 * VECTOR)
+    rows = min(power_of_two(max(work.n, TOGETHER)), 2 * VECTOR if lanes == 1 else VECTOR)
+    if not summed:
+        return Plan("plain", lanes, rows, min(VECTOR, work.m))
+    if work.values >= _WIDE and (work.in_bytes or work.direct):
+        rows = TOGETHER if work.n <= VECTOR else rows
+        return Plan("along", lanes, rows, min(work.m, max(TOGETHER, _ALONG_ROW // lanes)))
+    if work.values >= _WIDE:
+        rows = even_size(work.n, rows)
+        return Plan(
+            "folded",
+            lanes,
+            max(rows, 2),
+            even_size(work.m, min(_FOLDED_TILE // (rows * lanes), reach + rows)),
+        )
+    if work.direct:
+        return Plan("columns", lanes, rows, min(_TILE_ROW // lanes, work.m))
+    rows = max(rows, even_size(min(work.n, reach), _SHARED_ROWS))
+    return Plan(
+        "columns", lanes, rows, even_size(work.m, min(_SHARED_TILE // (rows * lanes), reach + rows))
+    )
 
 
-def _stripe_rows(items: Layout, metric: Metric, *, narrow: bool) -> int:
-    """Enough to keep a step busy. More would waste work in the corners, and outside a band."""
-    room = budget()
-    if narrow:  # cells are cheap, and there is no table
-        rows = room.step_cells * (8 if metric.band is None and items.size == 1 else 1)
-    else:
-        rows = room.step_cells // (1 if metric.band is None else 8)
-        rows = min(rows, room.table_cells // power_of_two(items.longest))
-    return max(LANES, power_of_two(math.ceil(rows / items.size)))
+def even_size(length: int, most: int) -> int:
+    """The size of equal pieces of `length`, as few as can be."""
+    return math.ceil(length / math.ceil(length / most))
+
+
+def _accelerator_plan(work: Work, metric: Metric) -> Plan:
+    """Few steps, each of as many cells as memory allows."""
+    rows = min(power_of_two(max(work.n, 2)), 256)
+    room = min(
+        _ACCELERATOR_STEP_CELLS // rows,
+        _ACCELERATOR_TABLE_CELLS // (rows * work.m),
+        _ACCELERATOR_BLOCK_BYTES // (4 * (work.n + work.m) * work.values),
+    )
+    narrow = is_summed(metric.cost) and work.values <= _NARROW
+    lanes = min(power_of_two(work.pairs), power_of_two(max(room, 1)))
+    return Plan("diagonal" if narrow else "plain", lanes, rows, min(work.m, 256))
+
+
+def _lanes(work: Work, most: int) -> int:
+    """Whole vector registers of pairs, or else one pair, whose diagonal fills the registers."""
+    pair_bytes = work.m * work.values * (1 if work.in_bytes else 4)
+    if work.pairs < VECTOR // 2 or VECTOR * pair_bytes > _BLOCK_BYTES:
+        return 1
+    return min(most, max(VECTOR, power_of_two(work.pairs)))
+
+
+@cache
+def bucket(length: int) -> int:
+    """A padded length: 4, 8, then multiples of 16 that double in three steps."""
+    sizes = (VECTOR * round(2 ** (step / 3)) for step in itertools.count())
+    return next(size for size in itertools.chain((4, 8), sizes) if size >= length)
+
+
+def power_of_two(count: int) -> int:
+    """The least that is not below `count`."""
+    return 1 << (count - 1).bit_length()
+
+
+def round_up(count: int, unit: int) -> int:
+    return unit * math.ceil(count / unit)
+
+
+def unreachable(dtype: np.dtype[np.generic]) -> np.ndarray:
+    """Infinity, or what stands for it among integers."""
+    return np.array(np.iinfo(dtype).max if dtype.kind == "i" else np.inf, dtype)

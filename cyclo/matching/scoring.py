@@ -1,104 +1,217 @@
-"""The distance from a probe to every item of a gallery."""
+"""Tables of distances: from probes to every item of a gallery, and between all pairs."""
 
-import functools
-import os
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.sharding import Mesh
 from jax.typing import ArrayLike
 from jaxtyping import Shaped
 
-from cyclo.core.alignment import Metric, Stripes, accumulate
-from cyclo.matching.galleries import ITEMS, WHOLE, Block, Gallery, pack, parts
-from cyclo.matching.plans import compiled, is_traced, metric_of, plan
-from cyclo.matching.shapes import Strips, as_strips, check_values
+from cyclo.core.alignment import Metric, Partial
+from cyclo.core.costs import Norm
+from cyclo.matching.batches import Pairs, default_float
+from cyclo.matching.calls import Placed, listed_distances
+from cyclo.matching.galleries import Gallery, as_gallery, pack, parts
+from cyclo.matching.inputs import (
+    CostOption,
+    Stack,
+    Strips,
+    as_strips,
+    check_values,
+    checked_gamma,
+    closes_over_tracers,
+    is_traced,
+    metric_of,
+    needs_x64,
+)
+from cyclo.matching.tracing import traced_distances
+from jaxtoon.errors import InputError
+
+_LISTED_PAIRS = 1 << 21  # whose indices are in memory at once
 
 
 def distances(
-    a: ArrayLike,
-    gallery: Gallery | Iterable[ArrayLike],
+    a: Strips,
+    gallery: Gallery | Iterable[Strips],
     *,
+    gamma: ArrayLike | None = None,
     norm: float = 1,
+    cost: CostOption = None,
     band: int | None = None,
-    partial: bool = False,
+    partial: Partial = False,
     mean: bool = False,
-) -> Shaped[Array, " items"]:
-    """`distance` from `a` to each item. `a` may be traced by `jit`, `vmap` or `grad`.
+) -> Shaped[Array, "..."]:
+    """`distance` from `a` to each item, or with `gamma` the `soft_distance`.
 
-    Items that are not in a `Gallery` are read as they are needed, so they need not fit in memory.
+    Works under `jit`, `vmap`, `grad` and `shard_map`, in both arguments.
+
+    Args:
+        a: A probe, (n, values), or several: an array with leading axes, a list or a gallery.
+        gallery: Items that are not in a `Gallery` are read as they are needed, so they need not
+            fit in memory.
+
+    Returns:
+        (items,) for one probe, and (probes, items) for several.
     """
-    probe, metric = as_strips(a, "probe"), metric_of(norm, band, partial, mean)
-    found = [score(probe, part, metric) for part in parts(gallery)]
-    return jnp.concatenate(found) if is_traced(probe) else jax.device_put(joined(found))
+    (probes, shape), metric = as_probes(a), metric_of(norm, cost, band, partial, mean)
+    gamma = _one_gamma(gamma, metric)
+    found = [table(probes, part, gamma, metric) for part in parts(gallery)]
+    whole = found[0] if len(found) == 1 else joined(found)
+    return jnp.asarray(whole if shape is None else whole.reshape(shape + whole.shape[1:]))
 
 
-def score(a: Strips, gallery: Gallery, metric: Metric) -> Strips:
-    """Each item's distance: on the host, unless `a` is traced."""
-    check_values("probe", a.shape[1], gallery[0].shape[1])
-    traced = is_traced(a)
+def pairwise(
+    xs: Gallery | Iterable[Strips],
+    ys: Gallery | Iterable[Strips] | None = None,
+    *,
+    gamma: ArrayLike | None = None,
+    norm: float = 1,
+    cost: CostOption = None,
+    band: int | None = None,
+    partial: Partial = False,
+    mean: bool = False,
+) -> Shaped[Array, "..."]:
+    """The distance from each of `xs` to each of `ys`: (len(xs), len(ys)).
 
-    def match(block: Block) -> Strips:
-        probe, stripes = plan(a, block.layout, metric, for_gradients=traced)
-        arrays = probe, np.int32(len(a)), block.strips, block.lengths
-        totals = _compiled_block(*arrays, metric=metric, stripes=stripes, mesh=gallery.mesh)
-        return (totals if traced else np.asarray(totals))[: len(block.indices)]
-
-    order = np.concatenate([block.indices for block in gallery.blocks]).argsort(kind="stable")
-    if traced:
-        return jnp.concatenate([match(block) for block in gallery.blocks])[order]
-    return joined(each_block(match, gallery))[order]
-
-
-def score_some(a: np.ndarray, gallery: Gallery, chosen: np.ndarray, metric: Metric) -> np.ndarray:
-    """The distances of the chosen items. Copying out nearly all would take longer than it saves."""
-    if len(chosen) > 0.7 * len(gallery):
-        return np.asarray(score(a, gallery, metric)[chosen])
-    some = pack([gallery[index] for index in chosen.tolist()], gallery.mesh, fill=True)
-    return np.asarray(score(a, some, metric))
+    Each is a gallery, or anything that `make_gallery` takes. Without `ys`, `xs` is matched with
+    itself, in half the work unless `partial` or a cost function may make the table asymmetric.
+    """
+    rows, metric = as_gallery(xs, "xs"), metric_of(norm, cost, band, partial, mean)
+    columns = rows if ys is None or ys is xs else as_gallery(ys, "ys")
+    check_values("ys", columns.values, rows.values)
+    return jnp.asarray(table(rows, columns, _one_gamma(gamma, metric), metric))
 
 
-def each_block(function: Callable[[Block], Strips], gallery: Gallery) -> list[Strips]:
-    """One processor's cores take a block each. Several devices share each block, in order."""
-    threaded = gallery.mesh is None and len(gallery.blocks) > 1
-    return list((_threads().map if threaded else map)(function, gallery.blocks))
+def as_probes(a: Strips) -> tuple[Gallery, tuple[int, ...] | None]:
+    """The probes in a row, and the leading axes that they had, unless they were a gallery."""
+    if isinstance(a, Gallery):
+        return a, None
+    if isinstance(a, list | tuple) and _is_several(a):
+        return pack(a, "probe"), (len(a),)
+    strips = as_strips(a, "probe")
+    return pack(strips.reshape(-1, *strips.shape[-2:]), "probe"), strips.shape[:-2]
 
 
-def joined(found: list[Strips]) -> np.ndarray:
+def _is_several(rows: Sequence[Any]) -> bool:
+    """Rows of one length are a sequence's strips. Others can only be sequences themselves."""
+    return len({len(row) for row in rows if np.iterable(row)}) > 1
+
+
+def _one_gamma(gamma: Any, metric: Metric) -> Any:
+    if np.ndim(gamma):
+        raise InputError(f"gamma: shape {np.shape(gamma)} is not that of one number")
+    return checked_gamma(gamma, metric)
+
+
+def must_trace(xs: Gallery, ys: Gallery, gamma: Any, metric: Metric) -> bool:
+    return is_traced(xs, ys, gamma) or closes_over_tracers(metric.cost, xs.groups[0].strips)
+
+
+def table(xs: Gallery, ys: Gallery, gamma: Any, metric: Metric) -> Any:
+    """The distance from each of `xs` to each of `ys`: on the host, unless something is traced."""
+    check_values("probe", xs.values, ys.values)
+    symmetric = xs is ys and isinstance(metric.cost, Norm) and not metric.partial
+    if must_trace(xs, ys, gamma, metric):
+        return _traced_table(xs, ys, gamma, metric, symmetric=symmetric)
+    blocks: dict[tuple[int, int], np.ndarray] = {}
+    for g, h in np.ndindex(len(xs.groups), len(ys.groups)):
+        if symmetric and h < g:
+            blocks[g, h] = blocks[h, g].T
+        else:
+            blocks[g, h] = _group_table(xs, g, ys, h, gamma, metric, half=symmetric and g == h)
+    rows = [[blocks[g, h] for h in range(len(ys.groups))] for g in range(len(xs.groups))]
+    return _in_order(rows, xs, ys)
+
+
+def some_distances(probe: Gallery, ys: Gallery, chosen: np.ndarray, metric: Metric) -> np.ndarray:
+    """From a gallery of one item to the chosen items."""
+    groups, slots = ys.locate(chosen)
+    found = [
+        _listed(
+            probe, 0, ys, h, np.zeros_like(slots[groups == h]), slots[groups == h], None, metric
+        )
+        for h in np.unique(groups).tolist()
+    ]
+    return np.asarray(joined(found)[groups.argsort(kind="stable").argsort(kind="stable")])
+
+
+def joined(found: list[Any], axis: int = -1) -> Any:
     """Integers only if all of them are."""
-    exact = all(each.dtype == np.int32 for each in found)
-    return np.concatenate(found, dtype=np.int32 if exact else np.float32)
+    if len(found) == 1:
+        return found[0]
+    floats = [each.dtype for each in found if each.dtype.kind == "f"]
+    dtype = np.result_type(*floats) if floats else np.int32
+    join = jnp.concatenate if is_traced(found) else np.concatenate
+    return join([each.astype(dtype) for each in found], axis)
 
 
-def gathered(
-    function: Callable[..., Array], mesh: Mesh | None, shared: int
-) -> Callable[..., Array]:
-    """`function` on each device's own items, its last two arguments. Every device gets it all."""
-    if mesh is None:
-        return function
-    return jax.shard_map(
-        lambda *arrays: lax.all_gather(function(*arrays), ITEMS[0], tiled=True),
-        mesh=mesh,
-        in_specs=(*[WHOLE] * shared, ITEMS, ITEMS),
-        out_specs=WHOLE,
-        check_vma=False,
-    )
+def _in_order(blocks: list[list[Any]], xs: Gallery, ys: Gallery) -> Any:
+    """One table from those between each pair of groups."""
+    found = joined([joined(row) for row in blocks], axis=0)
+    found = found if xs.order is None else found[xs.places]
+    return found if ys.order is None else found[..., ys.places]
 
 
-def _block(*arrays: Array, metric: Metric, stripes: Stripes, mesh: Mesh | None) -> Array:
-    def totals(a: Array, n: Array, b: Array, m: Array) -> Array:
-        return accumulate(a, n, b, m, None, metric=metric, stripes=stripes)[0]
-
-    return gathered(totals, mesh, shared=2)(*arrays)
-
-
-@functools.cache
-def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(os.cpu_count())
+def _listed(
+    xs: Gallery, g: int, ys: Gallery, h: int, i: Any, j: Any, gamma: Any, metric: Metric
+) -> np.ndarray:
+    """Between slots `i` of group `g` of `xs` and slots `j` of group `h` of `ys`."""
+    gammas = None if gamma is None else np.broadcast_to(gamma, i.shape)
+    pairs = Pairs(i, j, xs.slot_lengths[g][i], ys.slot_lengths[h][j], gammas)  # type: ignore[arg-type]
+    x = xs.placed[g] if xs is ys and ys.placed[h].mesh is None else Placed(np.asarray(xs.roomy[g]))
+    return listed_distances(x, ys.placed[h], pairs, metric)
 
 
-_compiled_block = compiled(_block, "metric", "stripes", "mesh")
+def _group_table(
+    xs: Gallery, g: int, ys: Gallery, h: int, gamma: Any, metric: Metric, *, half: bool
+) -> np.ndarray:
+    """With `half`, only the upper triangle is matched."""
+    height, width = len(xs.slot_lengths[g]), len(ys.slot_lengths[h])
+    step, bands = max(1, _LISTED_PAIRS // width), []
+    for top in range(0, height, step):
+        rows = np.arange(top, min(top + step, height), dtype=np.int32)[:, None]
+        columns = np.arange(width, dtype=np.int32)
+        wanted = columns >= (rows if half else np.zeros_like(rows))
+        i, j = (np.broadcast_to(each, wanted.shape)[wanted] for each in (rows, columns))
+        found = _listed(xs, g, ys, h, i, j, gamma, metric)
+        bands.append(np.zeros(wanted.shape, found.dtype))
+        bands[-1][wanted] = found
+    upper = joined(bands, axis=0)
+    return np.asarray(np.where(np.tri(height, dtype=bool), upper.T, upper) if half else upper)
+
+
+def _traced_table(xs: Gallery, ys: Gallery, gamma: Any, metric: Metric, *, symmetric: bool) -> Any:
+    for gallery in (xs, ys):
+        if gallery.needs_x64 and default_float() != np.float64:
+            raise needs_x64("gallery")
+        sizes = [np.shape(group.lengths) for group in gallery.groups]
+        if gallery.order is not None and (not all(sizes) or len(gallery) != len(gallery.places)):
+            raise InputError(
+                "gallery: its items' lengths are too unlike for it to be split by items"
+            )
+
+    def between(x: Stack, y: Stack) -> Array:
+        if symmetric and x is y and np.ndim(x.lengths) == 1 and len(xs.groups) == 1:
+            return _half_table(x, gamma, metric)
+        more = (None,) * np.ndim(y.lengths)
+        x = Stack(x.strips[(..., *more, slice(None), slice(None))], x.lengths[(..., *more)])
+        return traced_distances(x, y, gamma, metric)
+
+    return _in_order([[between(x, y) for y in ys.groups] for x in xs.groups], xs, ys)
+
+
+def _half_table(x: Stack, gamma: Any, metric: Metric) -> Array:
+    """Each item meets those up to half way round a circle of them all, and so each pair meets."""
+    count, (strips, lengths) = len(x.lengths), map(jnp.asarray, x)
+
+    def at_offset(offset: Array) -> Array:
+        others = Stack(jnp.roll(strips, -offset, axis=0), jnp.roll(lengths, -offset))
+        return traced_distances(Stack(strips, lengths), others, gamma, metric)
+
+    found = lax.map(at_offset, jnp.arange(count // 2 + 1))
+    i, j = jnp.arange(count)[:, None], jnp.arange(count)
+    i, j = jnp.minimum(i, j), jnp.maximum(i, j)
+    near = j - i <= count // 2
+    return jnp.asarray(found[jnp.where(near, j - i, count - j + i), jnp.where(near, i, j)])

@@ -8,12 +8,12 @@ def costs_of(a, b, norm=1):
 
 def table_distance(a, b, norm=1, band=None, partial=False, mean=False, least=min):
     """The paper's equation 2, cell by cell."""
-    cost = costs_of(*sorted((a, b), key=len), norm)
+    cost = costs_of(*((a, b) if partial == "probe" else sorted((a, b), key=len)), norm)
     n, m = cost.shape
     table = np.full((n + 1, m + 1), np.inf)
     table[0, : None if partial else 1] = 0
     for i, j in np.ndindex(n, m):
-        if band is None or -band <= j - i <= m - n + band:
+        if band is None or min(m - n, 0) - band <= j - i <= max(m - n, 0) + band:
             table[i + 1, j + 1] = cost[i, j] + least(
                 (table[i, j], table[i, j + 1], table[i + 1, j])
             )

@@ -5,10 +5,12 @@ import numpy as np
 import pytest
 
 import cyclo
-from cyclo.core.alignment import Metric, accumulate
-from cyclo.core.envelopes import Grain, choose_pools, sketch
+from cyclo.core.alignment import Metric
+from cyclo.core.costs import SQUARED, Norm
 from cyclo.io import store
-from cyclo.matching import bounds, galleries, plans, scoring, searching
+from cyclo.matching import bounds, calls, galleries, scoring, searching
+from cyclo.matching.batches import match_pairs
+from cyclo.matching.sketches import Grain, choose_pools, sketch
 from jaxtoon.errors import InputError
 
 
@@ -30,14 +32,12 @@ def test_mixed_lengths_agree_with_the_table(draw, reference, values, dtype, opti
         np.testing.assert_allclose(found, expected, rtol=1e-5 if options else 0)
 
 
-def test_a_band_narrows_the_work_and_keeps_every_lengths_answer(draw, reference):
+def test_a_band_keeps_every_lengths_answer(draw, reference):
     walk = (draw([140], 20)[0] // 128).cumsum(axis=0).astype(np.uint8)
     probe = walk[12:120]  # the items are shifted either way, so their paths press on the band
     items = [walk[24 * (length % 2) :][:length] for length in range(100, 116)]
     found = cyclo.distances(probe, cyclo.make_gallery(items), band=3)
     assert found.tolist() == [reference(probe, item, band=3) for item in items]
-    layout = plans.Layout(16, 100, 115, probe.dtype)
-    assert plans.plan(probe, layout, Metric(band=3), for_gradients=False)[1].columns < 50
 
 
 def test_a_gallery_owns_a_copy_of_its_items(draw):
@@ -56,11 +56,44 @@ def test_float_and_byte_strips_mix(draw, reference):
     np.testing.assert_allclose(cyclo.distances(probe, cyclo.make_gallery(items)), expected)
 
 
-def test_a_traced_probe(draw, reference):
-    *items, probe = draw([5, 20, 9, 7], 20, np.float32)
+def test_one_array_with_lengths_is_the_same_gallery_as_a_list(draw):
+    stacked, lengths = np.stack(draw([13] * 5, 20, np.float32)), [5, 13, 1, 8, 12]
+    items = [item[:length].copy() for item, length in zip(stacked, lengths, strict=True)]
+    stacked[2, 1:] = np.nan
+    gallery = cyclo.make_gallery(stacked, lengths=lengths)
+    assert gallery.lengths.tolist() == lengths
+    for found, item in zip(gallery, items, strict=True):
+        np.testing.assert_array_equal(found, item, strict=True)
+
+
+def test_one_long_item_does_not_pad_all_the_others(draw, reference, monkeypatch):
+    monkeypatch.setattr(galleries, "_SMALL_BYTES", 0)
+    items = draw([3, 4, 64, 2, 4, 3, 1, 2], 2)
     gallery = cyclo.make_gallery(items)
-    found = jax.jit(lambda a: cyclo.distances(a, gallery))(probe)
-    np.testing.assert_allclose(found, [reference(probe, item) for item in items], rtol=1e-5)
+    assert sum(group.strips.nbytes for group in gallery.groups) < 4 * sum(map(np.size, items))
+    expected = [[reference(a, b) for b in items] for a in items]
+    assert cyclo.pairwise(gallery).tolist() == expected
+    assert jax.jit(cyclo.distances)(items[1], gallery).tolist() == expected[1]
+    with pytest.raises(InputError, match="split by items"):
+        jax.jit(cyclo.distances)(items[1], jax.tree.map(lambda leaf: leaf[:1], gallery))
+
+
+@pytest.mark.parametrize("options", [{"band": 2}, {"partial": True}])
+def test_pairwise_matches_each_pair_once_where_it_is_symmetric(
+    draw, reference, monkeypatch, options
+):
+    items, counts = draw([9, 16, 16, 1, 12, 16, 5], 1, np.float32), []
+
+    def counted(x, y, pairs, metric):
+        counts.append(len(pairs.i))
+        return calls.listed_distances(x, y, pairs, metric)
+
+    monkeypatch.setattr(scoring, "listed_distances", counted)
+    monkeypatch.setattr(scoring, "_LISTED_PAIRS", 28)
+    expected = np.array([[reference(a, b, **options) for b in items] for a in items])
+    np.testing.assert_allclose(cyclo.pairwise(items, **options), expected, rtol=1e-5)
+    assert sum(counts) == (49 if "partial" in options else 28)
+    np.testing.assert_allclose(cyclo.pairwise(items[:4], items, **options), expected[:4], rtol=1e-5)
 
 
 def test_new_lengths_reuse_compiled_code(draw, monkeypatch):
@@ -68,19 +101,14 @@ def test_new_lengths_reuse_compiled_code(draw, monkeypatch):
 
     def counted(*arrays, **options):
         traces.append(options)
-        return accumulate(*arrays, **options)
+        return match_pairs(*arrays, **options)
 
-    monkeypatch.setattr(scoring, "accumulate", counted)
+    monkeypatch.setattr(calls, "match_pairs", counted)
     for longest in range(161, 209, 6):
-        gallery = cyclo.make_gallery(draw([longest, 130, 150], 7))
-        for probe in draw(range(129, 257, 21), 7):
+        gallery = cyclo.make_gallery(draw([longest, 130, 150][: 2 + longest % 4 // 2], 7))
+        for probe in draw(range(161, 209, 9), 7):
             cyclo.distances(probe, gallery)
     assert len(traces) == 1
-
-
-def test_blocks_stay_small_however_large_the_gallery():
-    gallery = cyclo.make_gallery(np.zeros((300, 208, 384), np.uint8))
-    assert max(block.strips.nbytes for block in gallery.blocks) < 4e6
 
 
 @pytest.fixture(scope="module")
@@ -105,9 +133,9 @@ def test_search_skips_most_items_and_equals_the_full_search(turns, monkeypatch, 
 
     def counted(a, part, chosen, metric):
         matched.append(len(chosen))
-        return scoring.score_some(a, part, chosen, metric)
+        return scoring.some_distances(a, part, chosen, metric)
 
-    monkeypatch.setattr(searching, "score_some", counted)
+    monkeypatch.setattr(searching, "some_distances", counted)
     for a in (probe, items[7], 255 - probe):
         full = np.asarray(cyclo.distances(a, gallery, **options))
         for top in (1, 5, 40):
@@ -116,6 +144,17 @@ def test_search_skips_most_items_and_equals_the_full_search(turns, monkeypatch, 
             assert hits.indices.tolist() == full.argsort(kind="stable")[:top].tolist()
             np.testing.assert_array_equal(hits.distances, full[hits.indices], strict=True)
             assert sum(matched) < len(items) / 2
+
+
+def test_several_probes_and_several_parts_give_what_each_alone_does(turns):
+    probe, items, gallery = turns
+    probes, pieces = (
+        [probe, items[7], items[9][:40]],
+        [cyclo.make_gallery(items[:500]), *items[500:]],
+    )
+    alone = np.array([cyclo.search(a, gallery) for a in probes]).swapaxes(0, 1)
+    np.testing.assert_array_equal(cyclo.search(probes, gallery), alone)
+    np.testing.assert_array_equal(cyclo.search(probes, iter(pieces)), alone)
 
 
 def test_an_earlier_twin_wins_even_when_its_bound_looks_worst(turns, monkeypatch):
@@ -127,7 +166,7 @@ def test_an_earlier_twin_wins_even_when_its_bound_looks_worst(turns, monkeypatch
 
 
 @pytest.mark.parametrize("grain", [Grain(8, 5), Grain(1, 4)])
-@pytest.mark.parametrize("metric", [Metric(), Metric(2.0, mean=True)])
+@pytest.mark.parametrize("metric", [Metric(), Metric(Norm(2), mean=True), Metric(SQUARED)])
 def test_bounds_hold_even_where_they_are_tight(grain, metric):
     """Flat pieces lose nothing to a sketch, so a run too many or a strip left out would show."""
     rng = np.random.default_rng(2)
@@ -139,8 +178,9 @@ def test_bounds_hold_even_where_they_are_tight(grain, metric):
     gallery = cyclo.make_gallery([steps(length) for length in rng.integers(33, 49, 300)])
     closest = 0
     for probe in map(steps, [40, 41, 47, 48] * 3):
-        found = bounds.lower_bounds(probe, gallery, np.arange(300), metric, grain)
-        full = scoring.score(probe, gallery, metric)
+        one = cyclo.make_gallery([probe])
+        found = bounds.lower_bounds(one, gallery, np.arange(300), metric, grain)
+        full = scoring.table(one, gallery, None, metric)[0]
         assert (found <= full).all()
         closest = max(closest, (found[full > 0] / full[full > 0]).max())
     assert closest > 0.99
@@ -154,9 +194,8 @@ def test_the_last_envelope_takes_the_strips_left_over():
 
 def test_items_shorter_than_a_run_are_bounded():
     gallery = cyclo.make_gallery([np.full((length, 4), 9.0) for length in (1, 3, 7, 9)])
-    found = bounds.lower_bounds(
-        np.zeros((32, 4), "f4"), gallery, np.arange(4), Metric(), Grain(8, 1)
-    )
+    probe = cyclo.make_gallery([np.zeros((32, 4))])
+    found = bounds.lower_bounds(probe, gallery, np.arange(4), Metric(), Grain(8, 1))
     assert ((found > 0) & (found <= 32 * 4 * 9)).all()
 
 
@@ -205,6 +244,9 @@ def test_streaming_holds_a_few_parts_at_most(monkeypatch):
     [
         ([], {}, "no items"),
         ([np.ones((3, 20)), np.ones((3, 5))], {}, "item 1: strips have 5 values"),
+        ([np.ones((3, 20)), np.full((2, 20), np.nan)], {}, "item 1: a value is NaN"),
+        (np.ones((2, 2, 3, 20)), {}, "shape"),
+        (7, {}, "not a collection"),
         ([np.ones((3, 5))], {}, "probe: strips have 20 values"),
         ([np.ones((3, 20))], {"top": 0}, "top"),
         ([np.ones((3, 20))], {"labels": []}, "labels"),

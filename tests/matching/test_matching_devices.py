@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 
 import cyclo
-from cyclo.core.envelopes import sketch
+from cyclo.core.alignment import Metric
+from cyclo.matching.plans import Work, plan_for
+from cyclo.matching.sketches import sketch
 
 SCRIPT = """
 import json, sys, jax, numpy as np, cyclo
@@ -29,16 +31,50 @@ def results(devices):
     gallery = cyclo.make_gallery(items, devices=devices)
     hits = cyclo.search(probe, gallery)
     assert gallery.sketches
-    shares = {len(block.strips.sharding.device_set) for block in gallery.blocks}
+    shares = {len(group.strips.sharding.device_set) for group in gallery.placed}
     return [*shares], [cyclo.distances(probe, gallery).tolist(), np.array(hits).tolist()]
 
 print(json.dumps(results(jax.devices() if sys.argv[1:] else None)))
 """
 
 
-def start(devices, *arguments):
+MESHES = """
+import jax, numpy as np, cyclo
+from jax.sharding import AxisType, PartitionSpec as P
+rng = np.random.default_rng(0)
+probes = rng.normal(size=(4, 7, 8)).astype("f4")
+gallery = cyclo.make_gallery([rng.normal(size=(m, 8)) for m in rng.integers(1, 9, 8)])
+
+def table(probes, gallery):
+    return jax.vmap(cyclo.distances, (0, None))(probes, gallery)
+
+def slope(match):
+    return jax.jit(jax.grad(lambda a: match(a, gallery).sum()))
+
+def soft(a, gallery):
+    return cyclo.distances(a, gallery, gamma=0.5)
+
+def same(found, expected):
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+expected, gradient = np.asarray(cyclo.distances(probes, gallery)), np.asarray(slope(soft)(probes))
+with jax.set_mesh(jax.make_mesh((2, 2), ("probes", "items"), (AxisType.Auto,) * 2)):
+    shared_out = dict(in_specs=(P("probes"), P("items")), out_specs=P("probes", "items"))
+    same(jax.jit(jax.shard_map(table, **shared_out))(probes, gallery), expected)
+    same(slope(jax.shard_map(soft, **shared_out))(probes), gradient)
+with jax.set_mesh(jax.make_mesh((4,), ("x",), (AxisType.Explicit,))):
+    same(cyclo.distances(probes, list(gallery)), expected)
+    found = jax.jit(table)(jax.device_put(probes, P("x")), gallery)
+    assert found.sharding.spec[0] == "x"
+    same(found, expected)
+    same(jax.jit(cyclo.distances)(probes, jax.device_put(gallery, P("x"))), expected)
+print("true")
+"""
+
+
+def start(devices, *arguments, script=SCRIPT):
     env = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
-    command = [sys.executable, "-c", SCRIPT, *map(str, arguments)]
+    command = [sys.executable, "-c", script, *map(str, arguments)]
     return subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True)
 
 
@@ -68,17 +104,30 @@ def test_two_processes_agree_with_one(on_one_device):
     assert outcomes(start(1, address, 0), start(1, address, 1)) == [[[2], on_one_device]] * 2
 
 
-@pytest.mark.parametrize(("values", "dtype"), [(384, np.uint8), (3, np.uint8)])
-def test_the_matcher_lowers_for_cuda_and_tpu(draw, values, dtype):
-    probe, *items = draw([40, 33, 48], values, dtype)
-    gallery = cyclo.make_gallery(items)
+def test_a_gallery_is_an_argument_of_shard_map_and_inside_a_mesh():
+    assert outcomes(start(4, script=MESHES)) == [True]
 
-    def match(a):
-        soft = jax.grad(cyclo.soft_distance)(a.astype(np.float32), items[0])
-        return cyclo.distances(a, gallery, band=4, partial=True), soft
 
-    text = jax.export.export(jax.jit(match), platforms=["cuda", "tpu"])(probe).mlir_module()
-    assert "stablehlo.while" in text
+@pytest.mark.parametrize("values", [384, 3])
+def test_the_accelerators_plan_lowers_for_cuda_and_tpu(values):
+    probe, gallery = (
+        np.zeros((40, values), np.uint8),
+        cyclo.make_gallery(np.zeros((100, 48, values), "u1")),
+    )
+
+    def match(a, gallery):
+        soft = jax.grad(lambda x: cyclo.distances(x, gallery, gamma=1.0).sum())(
+            a.astype(np.float32)
+        )
+        return cyclo.search(a, gallery, band=4, partial=True).indices, soft
+
+    text = jax.export.export(jax.jit(match), platforms=["cuda", "tpu"])(
+        probe, gallery
+    ).mlir_module()
+    work = Work(100, 40, 48, values, one_probe=True, in_bytes=True, direct=False)
+    for platform, is_there in (("gpu", True), ("cpu", False)):
+        plan = plan_for(work, Metric(band=4, partial=True), platform)
+        assert (f"tensor<{plan.rows + 1}x{plan.lanes}xi32>" in text) == is_there
     # With no matrix product there is nothing for TF32 to round.
     assert not re.search(r"[x<]f64>|callback|stablehlo\.(dot|convolution)", text)
 

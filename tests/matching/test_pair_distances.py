@@ -4,11 +4,10 @@ import math
 import jax
 import numpy as np
 import pytest
-from tslearn.metrics import dtw_path_from_metric
+from tslearn.metrics import dtw, dtw_path_from_metric, dtw_subsequence_path, soft_dtw
 
 import cyclo
-from cyclo.core.alignment import Metric, Stripes, accumulate
-from cyclo.matching.shapes import bucket
+from cyclo.matching.plans import bucket
 from jaxtoon.errors import InputError
 
 
@@ -58,17 +57,54 @@ def test_a_path_costs_its_distance_across_stripes_and_windows(draw, costs, refer
         assert {tuple(step) for step in np.diff(path, axis=0)} <= {(0, 1), (1, 0), (1, 1)}
 
 
-@pytest.mark.parametrize(("values", "partial"), [(2, False), (32, True)])
-def test_what_the_padding_holds_never_matters(draw, reference, values, partial):
-    a, *items = draw([32] * 5, values)
-    metric, stripes = Metric(partial=partial), Stripes(16, 32, np.dtype(np.int32), plain=False)
-    match = jax.jit(lambda *arrays: accumulate(*arrays, None, metric=metric, stripes=stripes)[0])
-    lengths = np.array([1, 15, 17, 32])
-    for n in (1, 14, 15, 16, 17, 30):
-        real = [
-            reference(a[:n], b[:m], partial=partial) for b, m in zip(items, lengths, strict=True)
-        ]
-        assert match(a, n, np.stack(items), lengths).tolist() == real
+def test_a_probe_is_taken_whole_even_when_it_is_the_longer(draw, reference):
+    a, b = draw((15, 12), 20, np.float32)
+    b[3:8], a[:] = a[::3], np.repeat(a[::3], 3, axis=0) + 1
+    found = cyclo.align(a, b, partial="probe", cost="squared", mean=True)
+    path, root = dtw_subsequence_path(a, b)
+    assert (found.start, found.stop, found.steps) == (3, 8, 15)
+    assert found.path.tolist() == [list(cell) for cell in path]
+    assert found.distance == pytest.approx(root**2 / 15, rel=1e-4)
+
+
+def test_the_squared_cost_gives_the_numbers_in_tslearns_and_aeons_manuals(draw):
+    def squared(a, b):
+        return cyclo.distance(a, b, cost="squared")
+
+    assert squared([1, 2, 3], [1.0, 2.0, 2.0, 3.0]) == 0
+    assert squared([1, 2, 3], [1.0, 2.0, 2.0, 3.0, 4.0]) == 1
+    assert squared(np.arange(1, 11), np.arange(11, 21)) == 768
+    table = cyclo.pairwise([[1, 2, 3], [4, 5, 6, 7], [8, 9, 10, 11, 12]], cost="squared")
+    assert table.tolist() == [[0, 42, 292], [42, 0, 83], [292, 83, 0]]
+    a, b = (each / 256 for each in draw((9, 14), 1, np.float32))
+    assert squared(a, b) == pytest.approx(dtw(a, b) ** 2, rel=1e-5)
+    soft = cyclo.soft_distance(a, b, cost="squared", gamma=np.float64(0.1))
+    assert soft == pytest.approx(soft_dtw(a, b, gamma=0.1), rel=1e-4)
+
+
+def test_leading_axes_broadcast_and_padding_is_not_read(draw, reference):
+    a, b = np.stack(draw([9] * 2, 3, np.float32)), np.stack(draw([12] * 3, 3, np.float32))
+    n, m = np.array([9, 4]), np.array([1, 12, 7])
+    a[1, 4:], b[2, 7:] = np.nan, np.inf
+    expected = [[reference(a[i, : n[i]], b[j, : m[j]]) for j in range(3)] for i in range(2)]
+    found = cyclo.distance(a[:, None], b, lengths=(n[:, None], m))
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_doubles_that_float32_would_blur_give_the_right_value_or_an_error():
+    a = 1.7e9 + np.arange(8.0)
+    assert cyclo.distance(a, a + 0.25) == cyclo.align(a, a + 0.25).distance == 2
+    assert cyclo.distance([0, 1_700_000_000], [0, 1_700_000_001]) == 1
+    gallery = cyclo.make_gallery([a + 0.25, a])
+    assert cyclo.search(a, gallery).distances.tolist() == [0, 2]
+    with pytest.raises(InputError, match="jax_enable_x64"):
+        jax.jit(lambda x: cyclo.distance(x, a))(a)
+    with pytest.raises(InputError, match="jax_enable_x64"):
+        jax.jit(cyclo.distances)(a, gallery)
+    with jax.enable_x64(True):
+        found = jax.jit(cyclo.distances)(a, gallery)
+    assert (found.dtype, found.tolist()) == (np.float64, [2, 0])
+    assert jax.jit(cyclo.distance)(np.int32(a), np.int32(a) + 1) == 2
 
 
 def test_buckets_are_few_and_waste_little():
@@ -82,17 +118,6 @@ def test_two_long_sequences_do_not_build_the_table():
     long = jax.ShapeDtypeStruct((20_000, 64), np.uint8)
     memory = jax.jit(cyclo.distance).lower(long, long).compile().memory_analysis()
     assert memory.temp_size_in_bytes < 20_000**2 * 4 / 20
-
-
-def test_jit_vmap_and_grad(draw, reference):
-    a, *others = draw([9] * 4, 5, np.float32)
-    both = jax.jit(jax.vmap(jax.value_and_grad(cyclo.distance), (None, 0)))
-    for b, total, gradient in zip(others, *both(a, np.stack(others)), strict=True):
-        i, j = cyclo.align(a, b).path.T
-        expected = np.zeros_like(a)
-        np.add.at(expected, i, np.sign(a[i] - b[j]))
-        assert total == pytest.approx(reference(a, b), rel=1e-5)
-        np.testing.assert_allclose(gradient, expected)
 
 
 def test_concrete_strips_inside_somebody_elses_jit(draw):
@@ -132,7 +157,14 @@ def test_lists_and_flat_sequences_are_strips_of_one_value():
     [
         (np.ones((3, 5)), {}, "5 values, not 4"),
         (np.ones((0, 4)), {}, "shape"),
-        (np.ones((2, 3, 4)), {}, "shape"),
+        (np.ones((2, 3, 4)), {"lengths": ([1, 2, 3], 3)}, "do not broadcast"),
+        (np.ones((3, 4)), {"lengths": (3, 4)}, "from 1 to 3"),
+        (np.ones((3, 4)), {"lengths": 3}, "must be two"),
+        ([[1, 2, 3, 4], [1]], {}, "differ in length"),
+        (np.ones((3, 4)), {"cost": "cosine"}, "cost cosine"),
+        (np.ones((3, 4)), {"cost": lambda x, y: x - y}, "one number"),
+        (np.ones((3, 4)), {"cost": "squared", "norm": 2}, "not both"),
+        (np.ones((3, 4)), {"partial": "item"}, "partial"),
         (np.full((3, 4), np.nan), {}, "NaN"),
         (np.full((3, 4), -1e300), {}, "beyond"),
         (np.ones((3, 4), complex), {}, "real numbers"),

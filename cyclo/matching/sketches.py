@@ -11,9 +11,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float, Int, Shaped
-
-from cyclo.core.costs import Items
+from jaxtyping import ArrayLike, Float, Int, Shaped
 
 
 class Grain(NamedTuple):
@@ -39,23 +37,22 @@ def choose_pools(
 
 
 def sketch(
-    b: Items, m: Int[Array, " items"], pools: Float[Array, "values pools"], run: int
+    b: Shaped[ArrayLike, "items m values"],
+    m: Int[ArrayLike, " items"],
+    pools: Float[ArrayLike, "values pools"],
+    run: int,
 ) -> Float[Array, "items runs sums"]:
     """Each run's least sums, then its greatest, negated; for runs of one strip, just the sums.
 
     An item has max(m // run, 1) runs. `run` divides the padded length, or exceeds it.
     """
-    sums = jnp.matmul(b[..., : len(pools)].astype(pools.dtype), pools, precision="highest")
+    b, m = jnp.asarray(b, np.float32), jnp.asarray(m, np.int32)
+    sums = jnp.matmul(b, pools, precision="highest")
     if run == 1:
         return sums
-    real = jnp.arange(b.shape[1]) < m[:, None]
+    real = jnp.arange(b.shape[1], dtype=np.int32) < m[:, None]
     signed = jnp.where(real[..., None], jnp.concatenate([sums, -sums], axis=2), np.finfo("f4").max)
     least = signed.reshape(len(b), -1, min(run, b.shape[1]), signed.shape[2]).min(axis=2)
-    is_last = jnp.arange(least.shape[1]) == m[:, None] // run - 1
+    is_last = jnp.arange(least.shape[1], dtype=np.int32) == m[:, None] // run - 1
     following = jnp.concatenate([least[:, 1:], least[:, -1:]], axis=1)
     return jnp.where(is_last[..., None], jnp.minimum(least, following), least)
-
-
-def excess(x: Array, y: Array) -> Array:
-    """The gap between envelopes, where `x` holds the greatest sums, then the least, negated."""
-    return jnp.maximum(y - x, 0)
