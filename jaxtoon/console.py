@@ -71,7 +71,7 @@ def run(
     try:
         command = _parse(program, description, commands, args)
         keep_compiled_code()
-        _quieten_downloads()
+        _quieten_libraries()
         _show_notices(program)
         command()
     except (InputError, OSError) as error:
@@ -142,8 +142,9 @@ def _terminal() -> "Console":
     return Console(stderr=True)
 
 
-def _quieten_downloads() -> None:
-    """A failed download gets our own line, and the hub is told nothing about this machine."""
+def _quieten_libraries() -> None:
+    """Faults get our own line, and the model hub is told nothing about this machine."""
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     if not sys.stderr.isatty():

@@ -132,7 +132,8 @@ def displace(
     image: NDArray[Any], offsets: NDArray[Any], method: int = cv2.INTER_LINEAR
 ) -> NDArray[Any]:
     """A pixel for each float32 offset, x then y, read from its own place plus that offset."""
-    flags, no_map = method | cv2.WARP_RELATIVE_MAP, np.empty(0, np.float32)
+    no_map: Any = None  # given an empty array in its place, OpenCV 5.1 reads garbage
+    flags = method | cv2.WARP_RELATIVE_MAP
     moved = cv2.remap(image, offsets, no_map, flags, None, cv2.BORDER_REFLECT)
     return moved.reshape(*offsets.shape[:2], *image.shape[2:])
 
