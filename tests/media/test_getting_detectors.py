@@ -1,7 +1,6 @@
 """Detectors on other machines: a hub that fails, an OpenCV without cascades, an odd path."""
 
 import hashlib
-import os
 import subprocess
 import sys
 import threading
@@ -41,16 +40,13 @@ def mock_hub(monkeypatch):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.asked, server.status, server.body = [], 200, WEIGHTS
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        assert hf_hub_url(hub.REPOSITORY, hub.FILE_NAME, endpoint=address).startswith(address)
+        monkeypatch.setenv("HF_ENDPOINT", address)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv("HF_HUB_OFFLINE")
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        mock = os.environ["HF_ENDPOINT"]  # the library read the variable when it was imported
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, mock)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", mock)
-        assert hf_hub_url(hub.REPOSITORY, hub.FILE_NAME).startswith(mock)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_TELEMETRY", True)
         monkeypatch.setattr(hub, "SHA256", hashlib.sha256(WEIGHTS).hexdigest())
         yield server
