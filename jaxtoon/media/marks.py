@@ -12,6 +12,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from jaxtoon.media.png import png_chunk
+
 _SIGNATURE_BYTES = 32
 _SUMMED_BYTES = 1 << 20  # at either end, so that a long video costs no more than a photo
 _RIFF_HEADER = 8  # bytes; they state a WebP's length, which the mark changes, and are not summed
@@ -28,11 +30,6 @@ class Comment(NamedTuple):
         return unmarked_size - self.tail if self.head is None else self.head
 
 
-def _png_chunk(text: bytes) -> bytes:
-    body = b"tEXtComment\0" + text
-    return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
-
-
 def _blanks(text: bytes) -> bytes:
     """JSON has no comments, but allows spaces and tabs after a value."""
     return f"{zlib.crc32(text):032b}".replace("0", " ").replace("1", "\t").encode()
@@ -44,7 +41,7 @@ _BY_SIGNATURE = {
     rb"\xff\xd8\xff\xe0\0\x10": Comment(
         lambda text: b"\xff\xfe" + struct.pack(">H", len(text) + 2) + text, head=20
     ),
-    rb"\x89PNG": Comment(_png_chunk, tail=12),
+    rb"\x89PNG": Comment(lambda text: png_chunk(b"tEXt", b"Comment\0" + text), tail=12),
     rb"GIF8": Comment(lambda text: b"!\xfe" + bytes([len(text)]) + text + b"\0", tail=1),
     rb"RIFF....WEBP": Comment(lambda text: b"note" + struct.pack("<I", len(text)) + text),
     rb"P[56]\n": Comment(lambda text: b"# " + text + b"\n", head=3),

@@ -20,6 +20,7 @@ from jaxtoon.errors import FileError, InputError
 from jaxtoon.media.colour import BT709, HDR_CURVES, PRIMARIES, SRGB_CURVE, icc_profile, tone_map
 from jaxtoon.media.jpeg import decode_jpeg, encode_jpeg
 from jaxtoon.media.outputs import PHOTO, TIFF_SIGNATURE, writing
+from jaxtoon.media.png import decode_png, encode_png
 
 Pixels = NDArray[Any]
 """(height, width, channels), uint8 or uint16: grey, grey and alpha, RGB, or RGBA."""
@@ -42,6 +43,7 @@ FORMATS = {
     ".heif": "HEIF",
 }
 QUALITY = 95
+_PNG_LEVEL = 3  # of zlib's 9; higher ones take much longer and save little
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"mif1")
 # What a broken file makes the decoders raise.
 _DECODING_ERRORS = (
@@ -257,11 +259,8 @@ def _decode(image: Image.Image, path: Path) -> Pixels:
         if pixels is not None:
             return pixels
     if _is_deep_colour_png(image):
-        image.load()
-        deep = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-        if deep is None:
-            raise EOFError("its pixels end early")
-        return _swap_red_and_blue(deep)
+        image.load()  # it names a damaged file's fault
+        return decode_png(path.read_bytes())
     if image.mode == "F" or image.mode.startswith("I"):
         levels = np.rint(np.asarray(image) * (65535.0 if image.mode == "F" else 1))
         return np.atleast_3d(levels.clip(0, 65535).astype(np.uint16))
@@ -307,14 +306,6 @@ def _cmyk_to_srgb(inks: Pixels, profile: bytes | None) -> Pixels:
     return np.array(ImageCms.profileToProfile(image, source, target, outputMode="RGB"))
 
 
-def _swap_red_and_blue(pixels: Pixels) -> Pixels:
-    """To or from OpenCV's layout, which has no grey with alpha."""
-    if pixels.shape[2] == 2:
-        return pixels[..., [0, 0, 0, 1]]
-    code = {3: cv2.COLOR_RGB2BGR, 4: cv2.COLOR_RGBA2BGRA}.get(pixels.shape[2])
-    return pixels if code is None else cv2.cvtColor(pixels, code)
-
-
 def _eight_bit(pixels: Pixels) -> Pixels:
     if pixels.dtype == np.uint8:
         return pixels
@@ -338,22 +329,15 @@ def _encode(pixels: Pixels, kind: str, profile: bytes | None) -> bytes:
 
         return encode_tiff(pixels, profile)
     if pixels.dtype == np.uint16 and kind == "PNG":
-        return _encode_deep_png(pixels, profile)
+        return encode_png(pixels, profile, _PNG_LEVEL)
     return _encode_with_pillow(pixels, kind, profile)
 
 
-def _encode_deep_png(pixels: Pixels, profile: bytes | None) -> bytes:
-    metadata = {cv2.IMAGE_METADATA_ICCP: np.frombuffer(profile, np.uint8)} if profile else {}
-    done, encoded = cv2.imencodeWithMetadata(
-        ".png", _swap_red_and_blue(pixels), list(metadata), list(metadata.values())
-    )
-    if not done:
-        raise ValueError("OpenCV refused its size or its colour profile")
-    return encoded.tobytes()
-
-
 def _encode_with_pillow(pixels: Pixels, kind: str, profile: bytes | None) -> bytes:
-    options: dict[str, Any] = {"PNG": {"compress_level": 3}, "TIFF": {"compression": "tiff_lzw"}}
+    options: dict[str, Any] = {
+        "PNG": {"compress_level": _PNG_LEVEL},
+        "TIFF": {"compression": "tiff_lzw"},
+    }
     pixels = _eight_bit(pixels)
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     encoded = io.BytesIO()

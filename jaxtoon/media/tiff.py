@@ -2,6 +2,8 @@
 
 import io
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +22,14 @@ _FLOAT_RANGE, _STRAY_SHARE = (-0.05, 1.05), 0.05  # of samples, which may lie ou
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-def open_tiff(path: Path) -> tifffile.TiffFile:
-    return tifffile.TiffFile(path, is_ome=False)  # OME's header can name other files to read
+@contextmanager
+def open_tiff(path: Path) -> Iterator[tifffile.TiffFile]:
+    """A damaged file raises `ValueError`, as tifffile's own error has not always been one."""
+    try:
+        with tifffile.TiffFile(path, is_ome=False) as file:  # OME can name other files to read
+            yield file
+    except tifffile.TiffFileError as error:
+        raise ValueError(error) from None
 
 
 def is_deep(page: Any) -> bool:

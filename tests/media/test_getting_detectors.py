@@ -63,7 +63,7 @@ def test_yunet_is_fetched_once(mock_hub):
 
 @pytest.mark.parametrize(
     ("status", "body", "cause"),
-    [(200, b"other weights", "checksum"), (503, b"", "503"), (200, None, "did not answer")],
+    [(200, b"other weights", "checksum"), (403, b"", "403"), (200, None, "did not answer")],
 )
 def test_a_failure_says_why_and_holds_back_only_auto(mock_hub, monkeypatch, status, body, cause):
     if body is None:

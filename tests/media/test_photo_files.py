@@ -66,8 +66,6 @@ def test_colour_modes_and_names(head, name, mode, options):
 def test_lossless_formats_keep_every_bit(suffix, channels, dtype):
     pixels = np.random.default_rng(0).integers(np.iinfo(dtype).max, size=(9, 7, channels))
     write_photo("a" + suffix, pixels.astype(dtype))
-    if (channels, dtype, suffix) == (2, np.uint16, ".png"):
-        pixels = pixels[..., [0, 0, 0, 1]]
     np.testing.assert_array_equal(read_original("a" + suffix).pixels, pixels)
 
 
