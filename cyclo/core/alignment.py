@@ -4,9 +4,10 @@ from typing import Literal, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
-from jaxtyping import ArrayLike, Float, Shaped
+from jaxtyping import ArrayLike, Float
 
 from cyclo.core.costs import L1, Cost, as_floats, strip_costs
+from jaxtoon.errors import InputError
 
 Partial = bool | Literal["probe"]
 
@@ -34,7 +35,7 @@ class Metric(NamedTuple):
 
 
 def cumulative_costs(
-    costs: Shaped[ArrayLike, "n m"], *, gamma: ArrayLike | None = None, open_start: bool = False
+    costs: ArrayLike, *, gamma: ArrayLike | None = None, open_start: bool = False
 ) -> Float[Array, "n m"]:
     """Equation 2: `C[i, j] = costs[i, j] + min(C[i - 1, j - 1], C[i - 1, j], C[i, j - 1])`.
 
@@ -47,6 +48,9 @@ def cumulative_costs(
         open_start: Paths may begin anywhere in the first row.
     """
     table = as_floats(costs)
+    if table.ndim != 2 or not table.size:
+        raise InputError(f"costs: shape {table.shape} is not that of a matrix")
+    gamma = None if gamma is None else jnp.asarray(gamma, table.dtype)
     n, m = table.shape
     rows = jnp.arange(n)
     columns = jnp.arange(n + m - 1)[:, None] - rows

@@ -6,17 +6,20 @@ cost exactly 0, and an accelerator's reduced precision (TF32) has nothing to act
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jaxtyping import ArrayLike, Shaped
 
+from jaxtoon.errors import InputError
+
 Cost = Callable[[Array, Array], Array]  # from two strips, each (values,), to a number
 
 
-class Norm(NamedTuple):
+@dataclass(frozen=True)
+class Norm:
     """The cost `sum(|x - y| ** power) ** (1 / power)`. Its gradient at `x == y` is 0."""
 
     power: float = 1
@@ -43,11 +46,12 @@ class Norm(NamedTuple):
 L1, SQUARED = Norm(1), Norm(2, root=False)
 
 
-def strip_costs(
-    a: Shaped[ArrayLike, "n values"], b: Shaped[ArrayLike, "m values"], *, cost: Cost = L1
-) -> Shaped[Array, "n m"]:
-    """Equation 1: the cost of each strip of `a` against each strip of `b`, in floats."""
-    return each_with_each(cost, as_floats(a), as_floats(b))
+def strip_costs(a: ArrayLike, b: ArrayLike, *, cost: Cost = L1) -> Shaped[Array, "n m"]:
+    """Equation 1: the cost of each strip of `a`, (n, values), against each of `b`, in floats."""
+    x, y = (each[:, None] if each.ndim == 1 else each for each in map(as_floats, (a, b)))
+    if x.ndim != 2 or x.shape[1:] != y.shape[1:]:
+        raise InputError(f"a and b: shapes {x.shape} and {y.shape} are not rows of like strips")
+    return each_with_each(cost, x, y)
 
 
 def each_with_each(cost: Cost, a: Array, b: Array) -> Array:

@@ -11,11 +11,11 @@ from jax import Array, lax
 from jaxtyping import Float
 
 from cyclo.core.alignment import Metric
-from cyclo.core.costs import SQUARED, Cost, Norm
+from cyclo.core.costs import SQUARED, Cost
 from cyclo.matching.batches import default_float
 from cyclo.matching.blocks import varying_like
 from cyclo.matching.galleries import Gallery, as_gallery
-from cyclo.matching.inputs import CostOption, Stack, Strips, is_traced, metric_of, needs_x64
+from cyclo.matching.inputs import CostOption, Stack, Strips, is_traced, metric_of
 from cyclo.matching.tracing import traced_distances, traced_paths
 from jaxtoon.errors import InputError
 
@@ -51,8 +51,7 @@ def barycentre(
     for name, count in (("length", length), ("steps", steps)):
         if not (isinstance(count, Integral) and count >= 1):
             raise InputError(f"{name} {count}: must be a whole number, 1 or more")
-    if gallery.needs_x64 and default_float() != np.float64:
-        raise needs_x64("items")
+    gallery.check_precision(default_float())
     centre: Array = _barycentre(gallery.groups, int(length), steps, metric)
     return centre
 
@@ -113,7 +112,7 @@ def _centres(centre: Array, rows: Array, strips: Array, cost: Cost) -> Array:
     by_row = partial(jax.ops.segment_sum, segment_ids=rows, num_segments=len(centre))
     counts = by_row(jnp.ones_like(strips[:, :1]))
     mean = centre + by_row(strips - centre[rows]) / counts
-    if isinstance(cost, Norm) and cost == SQUARED:
+    if cost == SQUARED:
         return mean
 
     def row_costs(centre: Array) -> Array:

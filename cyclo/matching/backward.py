@@ -11,10 +11,10 @@ from jaxtyping import Float, Int, Shaped
 
 from cyclo.core.alignment import Metric, log_share
 from cyclo.core.costs import Norm, each_with_each
-from cyclo.matching.blocks import Block, entry, loop, split, tree_sum, varying_like, window, written
-from cyclo.matching.plans import Plan
-from cyclo.matching.stripes import LEAD, MOVES, Filled, count_stripes, fill, spans_of
-from cyclo.matching.tiles import Dtype, block_costs
+from cyclo.matching.blocks import Block, entry, loop, split, tree_sum, varying_like, written
+from cyclo.matching.plans import Dtype, Plan
+from cyclo.matching.stripes import LEAD, MOVES, UNROLL, Filled, count_stripes, fill, spans_of
+from cyclo.matching.tiles import block_costs
 
 _TERMS = 16  # strips whose pulls on another strip are added in one pass
 
@@ -103,7 +103,7 @@ def _soft_gradients(block: Block, a: Array, trail: Array, metric: Metric, plan: 
         ways, of_gamma = _ways_in(sums, spans.final >= 0, cast(Array, block.gamma))
         shares, above = _flow_back(ways, jnp.where(last_cell, 1, below))
         shares = jnp.where(spans.final >= 0, shares, 0)
-        of_gamma = found.gamma + jnp.where(shares > 0, shares * of_gamma, 0).sum(axis=(0, 1))
+        of_gamma = found.gamma + jnp.where(shares > 0, shares * of_gamma[:-1], 0).sum(axis=(0, 1))
         if costs is not None:  # the gradient of a root is that of its square over twice the root
             limits = spans.first_column, spans.final_column
             diagonals = costs.of_stripe(stripe, *limits, costs.table)[0]
@@ -156,21 +156,20 @@ def _flow_back(ways: list[Array], below: Array) -> tuple[Array, Array]:
     `below` is what flows into the stripe's last row.
     """
     (diagonals, rows, lanes), m = ways[0].shape, len(below)
-    inflow = jnp.pad(below, ((rows - 1, diagonals - m - rows + 1), (0, 0)))
+    inflow = jnp.pad(below, ((rows, diagonals - m - rows), (0, 0)))[:, None]
 
     # As in the forward scan, a diagonal's first entry lies in the row above.
-    def step(state: tuple[Array, Array], each: list[Array]) -> tuple[tuple[Array, Array], Array]:
-        (diagonal, by_corner), (corner, up, left, entering) = state, each
-        cells = diagonal[1:]
-        upward = jnp.concatenate([cells * up + by_corner, entering[None]])
+    def step(after: tuple[Array, Array], k: Array) -> tuple[tuple[Array, Array], Array]:
+        cells, later = (diagonal[1:] for diagonal in after)
+        corner, up, left = entry(ways[0], k + 1), entry(ways[1], k), entry(ways[2], k)
+        upward = jnp.concatenate([cells * up + later * corner, entry(inflow, k)])
         earlier = lax.optimization_barrier(upward + jnp.pad(cells * left, ((1, 0), (0, 0))))
-        return (earlier, cells * corner), earlier
+        return (earlier, after[0]), earlier
 
-    empty = jnp.zeros((rows + 1, lanes), below.dtype)
-    first = varying_like(below, (empty, empty[1:]))
-    each = [*ways, jnp.roll(inflow, 1, axis=0)]
-    earlier: Array = lax.scan(step, first, each, reverse=True)[1]  # entry k is diagonal k - 1
-    return jnp.concatenate([earlier[1:, 1:], empty[None, 1:]]), window(earlier[:, 0], 0, m)
+    empty = varying_like(below, jnp.zeros((rows + 1, lanes), below.dtype))
+    numbers = jnp.arange(diagonals, dtype=np.int32)
+    earlier: Array = lax.scan(step, (empty, empty), numbers, reverse=True, unroll=UNROLL)[1]
+    return earlier[1:, 1:], earlier[:m, 0]  # entry k is diagonal k - 1
 
 
 def _tuned_pulls(weights: Array, xs: Array, ys: Array, metric: Metric) -> tuple[Array, Array]:

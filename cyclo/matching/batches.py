@@ -7,27 +7,29 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jaxtyping import Float, Int, Shaped
+from jaxtyping import Shaped
 
 from cyclo.core.alignment import Metric
 from cyclo.core.costs import L1, SQUARED, Norm
 from cyclo.matching.blocks import Block, loop, varying_like, window, written
-from cyclo.matching.plans import Plan, round_up
+from cyclo.matching.plans import Dtype, Plan, round_up
 from cyclo.matching.stripes import fill
-from cyclo.matching.tiles import Dtype
 
 # From a block to its distances before any `mean`, and whatever else is wanted of each lane.
 Kernel = Callable[[Block, Metric, Plan, Dtype], tuple[Array, Any]]
 
 
 class Pairs(NamedTuple):
-    """The first `n` strips of probe `i` against the first `m` of item `j`."""
+    """The first `n` strips of probe `i` against the first `m` of item `j`.
 
-    i: Int[Array, " pairs"]
-    j: Int[Array, " pairs"]
-    n: Int[Array, " pairs"]
-    m: Int[Array, " pairs"]
-    gamma: Float[Array, " pairs"] | None
+    Each is an array, NumPy's or JAX's, with an entry for each pair. `gamma` may be None.
+    """
+
+    i: Any
+    j: Any
+    n: Any
+    m: Any
+    gamma: Any
 
 
 def totals_only(block: Block, metric: Metric, plan: Plan, dtype: Dtype) -> tuple[Array, None]:
@@ -35,14 +37,18 @@ def totals_only(block: Block, metric: Metric, plan: Plan, dtype: Dtype) -> tuple
 
 
 def sum_type(x: Dtype, y: Dtype, values_on_path: int, metric: Metric, *, soft: bool) -> Dtype:
-    """int32 where bytes cannot overflow it, and otherwise the wider of the strips' floats."""
+    """int32 where bytes cannot overflow it, and otherwise a float that holds the strips."""
     if not x == y == np.uint8:
-        return np.result_type(x, y)
+        return np.dtype(np.float32 if fits_float32(x) and fits_float32(y) else np.float64)
     if not soft and isinstance(metric.cost, Norm) and metric.cost in (L1, SQUARED):
         largest = np.iinfo(np.uint8).max ** metric.cost.power * values_on_path
         if largest < np.iinfo(np.int32).max:
             return np.dtype(np.int32)
     return default_float()
+
+
+def fits_float32(dtype: Dtype) -> bool:
+    return dtype.itemsize <= 2 or dtype == np.float32
 
 
 def default_float() -> Dtype:
@@ -70,7 +76,8 @@ def match_pairs(
     @jax.jit
     def match_block(xs: Array, ys: Array, some: Pairs) -> tuple[Array, Any]:
         a = xs if len(xs) == 1 else xs.at[some.i].get(mode="clip")
-        block = Block(a, ys.at[some.j].get(mode="clip"), some.n, some.m, some.gamma)
+        n, m = (some.n[:1], some.m[:1]) if plan.uniform else (some.n, some.m)
+        block = Block(a, ys.at[some.j].get(mode="clip"), n, m, some.gamma)
         return kernel(block, metric, plan, dtype)
 
     def pairs_from(start: Array | int) -> Pairs:

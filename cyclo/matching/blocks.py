@@ -15,12 +15,12 @@ State = TypeVar("State")
 
 
 class Block(NamedTuple):
-    """One pair in each lane. `a` has a single lane where all the pairs share it."""
+    """One pair in each lane. What all the pairs share may have a single lane."""
 
     a: Shaped[Array, "#lanes n values"]
     b: Shaped[Array, "lanes m values"]
-    n: Int[Array, " lanes"]
-    m: Int[Array, " lanes"]
+    n: Int[Array, " #lanes"]
+    m: Int[Array, " #lanes"]
     gamma: Float[Array, " lanes"] | None
 
 

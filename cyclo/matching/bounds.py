@@ -1,5 +1,6 @@
 """Lower bounds on the distances to a gallery's items, from sketches of rising detail."""
 
+from dataclasses import replace
 from typing import NamedTuple, cast
 
 import jax
@@ -8,10 +9,11 @@ from jaxtyping import Float, Int
 
 from cyclo.core.alignment import Metric
 from cyclo.core.costs import Norm
+from cyclo.matching.batches import fits_float32
 from cyclo.matching.calls import in_threads
 from cyclo.matching.galleries import Gallery, from_roomy, room_for
 from cyclo.matching.inputs import Stack, padded
-from cyclo.matching.plans import power_of_two
+from cyclo.matching.plans import bucket, power_of_two
 from cyclo.matching.scoring import some_distances
 from cyclo.matching.sketches import Grain, choose_pools, sketch
 
@@ -35,7 +37,7 @@ def grains_for(probes: Gallery, gallery: Gallery, metric: Metric) -> list[Grain]
     """The sketches worth trying, coarsest first."""
     if metric.partial or not isinstance(metric.cost, Norm) or metric.cost.power < 1:
         return []
-    if np.float64 in (probes.groups[0].strips.dtype, gallery.groups[0].strips.dtype):
+    if not all(fits_float32(each.groups[0].strips.dtype) for each in (probes, gallery)):
         return []  # sketches are float32
     if min(probes.lengths.min(), gallery.lengths.max()) < _SHORTEST:
         return []
@@ -50,7 +52,7 @@ def lower_bounds(
     if grain not in gallery.sketches:
         gallery.sketches[grain] = _sketches(gallery, grain)
     (pools, sketches), norm = gallery.sketches[grain], cast(Norm, metric.cost)
-    between = Metric(norm._replace(one_sided=grain.run > 1))
+    between = Metric(replace(norm, one_sided=grain.run > 1))
     found = some_distances(_probe_sketch(probe, pools, grain.run), sketches, chosen, between)
     a, m = probe[0], gallery.lengths[chosen]
     scale = grain.pool ** (1 / norm.power - 1 if norm.root else -1)
@@ -80,13 +82,14 @@ def _probe_sketch(probe: Gallery, pools: np.ndarray, run: int) -> Gallery:
 
 def _sketched(stack: Stack, pools: np.ndarray, run: int) -> Stack:
     count, length, values = stack.strips.shape
+    length = bucket(length)
     width = pools.shape[1] * (1 if run == 1 else 2)
     drawn = room_for(count, max(length // run, 1), width, _FLOAT)
     size = min(len(drawn), power_of_two(max(1, _CALL_VALUES // (length * values))))
 
     def draw(first: int) -> None:
-        some = (each[first : first + size] for each in stack)
-        arrays = (padded(each, (size, *each.shape[1:])) for each in some)
+        strips, lengths = (each[first : first + size] for each in stack)
+        arrays = padded(strips, (size, length, values)), padded(lengths, (size,))
         drawn[first : first + size] = _compiled_sketch(*arrays, pools, run=run)
 
     in_threads(draw, range(0, count, size), _FLOAT)

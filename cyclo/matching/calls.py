@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, TypeVar
 
 import jax
+import jax.experimental
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -26,11 +27,13 @@ from cyclo.matching.batches import (
     totals_only,
 )
 from cyclo.matching.inputs import padded, partition
-from cyclo.matching.plans import Plan, Work, plan_for, round_up
-from cyclo.matching.tiles import Dtype
+from cyclo.matching.plans import Dtype, Plan, Work, plan_for, round_up
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+
+# JAX 0.7 has it only in `jax.experimental`.
+enable_x64 = vars(jax if hasattr(jax, "enable_x64") else jax.experimental)["enable_x64"]
 
 _AXIS = "items"
 _CALL_BLOCKS = 64  # that one call has room for
@@ -84,7 +87,7 @@ def in_threads(
     x64 = np.float64 in (default_float(), dtype)
 
     def call(task: Task) -> Result:
-        with jax.enable_x64(x64):
+        with enable_x64(x64):
             return function(task)
 
     return list(_threads(os.getpid()).map(call, tasks))
@@ -101,8 +104,10 @@ def listed_distances(x: Placed, y: Placed, pairs: Pairs, metric: Metric) -> np.n
     workers = min(calls, _CORES) if y.mesh is None else y.mesh.size
     in_bytes = x.strips.dtype == y.strips.dtype == np.uint8
     share = math.ceil(len(pairs.i) / workers)
-    plan = plan_for(Work(share, n, m, values, len(x.strips) == 1, in_bytes, direct=True), metric)
+    plan = plan_for(Work(share, n, m, values, in_bytes, soft, direct=True), metric)
     order = _by_length(pairs, plan)
+    # A program of its own, whose compiling only many probes repay.
+    plan = plan._replace(uniform=isinstance(order, slice) and len(x.strips) > 1 and y.mesh is None)
     if y.mesh is None:
         found = _on_one_device(x, y, _taken(pairs, order), calls, metric, plan, dtype)
     else:
@@ -124,14 +129,14 @@ def _by_length(pairs: Pairs, plan: Plan) -> np.ndarray | slice:
 
 
 def _taken(pairs: Pairs, chosen: np.ndarray | slice) -> Pairs:
-    return Pairs(*(None if each is None else each[chosen] for each in pairs))  # type: ignore[arg-type]
+    return Pairs(*(None if each is None else each[chosen] for each in pairs))
 
 
 def _filled(pairs: Pairs, room: int, dtype: Dtype) -> tuple[np.ndarray, np.ndarray | None]:
     """The integers in one array, and gamma, with the last pair repeated to fill `room`."""
     numbers, count = np.ones((4, room), np.int32), len(pairs.i)
     for row, given in zip(numbers, pairs, strict=False):
-        row[:count], row[count:] = given, given[-1] if count else 1  # type: ignore[index]
+        row[:count], row[count:] = given, given[-1] if count else 1
     if pairs.gamma is None:
         return numbers, None
     return numbers, np.concatenate([pairs.gamma, np.ones(room - count)], dtype=dtype)
@@ -166,7 +171,7 @@ def _on_mesh(
     match = _compiled(_distances_on_mesh, metric=metric, plan=plan, dtype=dtype, mesh=y.mesh)
     owners, slots = np.divmod(np.asarray(pairs.j), len(y.strips) // y.mesh.size)
     shares = [np.flatnonzero(owners == device) for device in range(y.mesh.size)]
-    local, room = pairs._replace(j=slots), _CALL_BLOCKS * plan.lanes  # type: ignore[arg-type]
+    local, room = pairs._replace(j=slots), _CALL_BLOCKS * plan.lanes
 
     def start(first: int) -> tuple[Array, list[np.ndarray]]:
         chosen = [share[first : first + room] for share in shares]

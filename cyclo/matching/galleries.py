@@ -22,10 +22,11 @@ from cyclo.matching.inputs import (
     checked_lengths,
     is_ruined_by_float32,
     is_traced,
+    needs_x64,
     real_strips,
     stored_type,
 )
-from cyclo.matching.plans import bucket, power_of_two
+from cyclo.matching.plans import Dtype, bucket, power_of_two
 from jaxtoon.errors import InputError
 
 _PART_BYTES = 1 << 27  # of a streamed gallery in memory at once
@@ -84,6 +85,11 @@ class Gallery:
         """Where each item is when the groups are joined."""
         return np.arange(len(self)) if self.order is None else np.frombuffer(self.order, np.int64)
 
+    def check_precision(self, dtype: Dtype) -> None:
+        """Refuse to be matched in a type that loses the differences between the values."""
+        if self.needs_x64 and dtype != np.float64:
+            raise needs_x64("gallery")
+
     def locate(self, indices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The group of each of these items, and its slot there."""
         starts = np.cumsum([0, *(len(group.lengths) for group in self.groups)])
@@ -99,6 +105,7 @@ class Gallery:
     @cached_property
     def slot_lengths(self) -> list[np.ndarray]:
         """Each group's lengths, as integers on the host."""
+        self.check_precision(self.groups[0].strips.dtype)  # `jax.device_put` may have rounded them
         if any(np.ndim(group.lengths) != 1 for group in self.groups):
             raise InputError("gallery: a stack of galleries needs `vmap`")
         return [checked_lengths(lengths, x.shape, "gallery") for x, lengths in self.groups]
@@ -260,6 +267,10 @@ def _from_stack(
     if is_traced(strips, lengths):
         ruined = not is_traced(strips) and is_ruined_by_float32(real_strips(Stack(strips, lengths)))
         return Gallery((Stack(strips, lengths.astype(np.float32)),), None, devices, ruined)
+    if strips.dtype == np.uint8 and not _length_classes(lengths, values).any():  # one plain copy
+        array, longest = room_for(count, bucket(lengths.max()), values, strips.dtype), lengths.max()
+        array[:count, :longest] = strips[:, :longest]
+        return from_roomy([Stack(array, lengths)], None, devices)
     real = strips if lengths.min() == size else strips[np.arange(size) < lengths[:, None]]
     return _from_strips(real.reshape(-1, values), lengths, name, devices, first)
 
@@ -295,7 +306,7 @@ def _from_strips(
     return from_roomy(roomy, order, devices, needs_x64=ruined)
 
 
-def room_for(count: int, length: int, values: int, dtype: np.dtype[np.generic]) -> np.ndarray:
+def room_for(count: int, length: int, values: int, dtype: Dtype) -> np.ndarray:
     """Zeros for `count` items or more. Pages that are never written take no memory."""
     least = min(_LEAST_ROOM, _SMALL_BYTES // (length * values * dtype.itemsize)) if count > 1 else 1
     return aligned_zeros((power_of_two(max(count, least)), length, values), dtype)

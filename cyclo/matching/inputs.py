@@ -14,7 +14,8 @@ from numpy.typing import DTypeLike
 
 from cyclo.core.alignment import Metric, Partial
 from cyclo.core.costs import SQUARED, Cost, Norm
-from cyclo.matching.batches import default_float
+from cyclo.matching.batches import default_float, fits_float32
+from cyclo.matching.plans import Dtype
 from jaxtoon.errors import InputError
 
 Strips = Any  # an array, or nested lists of numbers
@@ -104,6 +105,7 @@ def closes_over_tracers(cost: Cost, strips: Any) -> bool:
 
 def as_array(sequence: Strips, name: str) -> Any:
     """A NumPy array of real numbers, or a JAX array while it is being traced."""
+    array: Any
     try:
         array = sequence if isinstance(sequence, jax.core.Tracer) else np.asarray(sequence)
     except jax.errors.TracerArrayConversionError:
@@ -130,9 +132,9 @@ def as_stack(sequence: Strips, name: str, lengths: Any = None) -> Stack:
         lengths = checked_lengths(lengths, strips.shape, name)
     if is_traced(strips):
         return Stack(strips, lengths)
-    return Stack(
-        strips.astype(stored_type(real_strips(Stack(strips, lengths)), name), copy=False), lengths
-    )
+    dtype = stored_type(real_strips(Stack(strips, lengths)), name)
+    with np.errstate(over="ignore"):  # padding may hold anything
+        return Stack(strips.astype(dtype, copy=False), lengths)
 
 
 def checked_lengths(lengths: Any, shape: tuple[int, ...], name: str) -> Any:
@@ -172,11 +174,11 @@ def real_strips(stack: Stack) -> np.ndarray:
     return np.asarray(real.reshape(-1, strips.shape[-1]))
 
 
-def stored_type(strips: np.ndarray, name: str) -> np.dtype[np.generic]:
+def stored_type(strips: np.ndarray, name: str) -> Dtype:
     """uint8, float32, or float64 in x64 mode and wherever float32 would blur the values."""
     if strips.dtype == np.uint8:
         return strips.dtype
-    narrow = strips.dtype.itemsize <= 2 or strips.dtype == np.float32
+    narrow = fits_float32(strips.dtype)
     wide = default_float() == np.float64 and not narrow
     limit = _LARGEST_IN_X64 if wide else _LARGEST
     if not max(float(strips.max(initial=0)), -float(strips.min(initial=0))) <= limit:
@@ -205,8 +207,8 @@ def _rounding(strips: np.ndarray) -> tuple[float, float]:
 
 def needs_x64(name: str) -> InputError:
     return InputError(
-        f"{name}: float32 would lose the differences between its values, and it is used in a"
-        " traced function; subtract an offset from all the sequences, or turn on jax_enable_x64"
+        f"{name}: JAX's float32 would lose the differences between its values; subtract an offset"
+        " from all the sequences, or turn on jax_enable_x64"
     )
 
 
@@ -225,9 +227,9 @@ def traceable(x: Stack, y: Stack, metric: Metric) -> tuple[Stack, Stack]:
 
 
 def _as_kernel_type(strips: jax.Array) -> jax.Array:
-    if strips.dtype in (np.uint8, np.float32):
+    if strips.dtype == np.uint8:
         return strips
-    return strips.astype(np.float32 if strips.dtype.itemsize <= 2 else default_float())
+    return strips.astype(np.float32 if fits_float32(strips.dtype) else default_float())
 
 
 def _difference(x: jax.Array, origin: jax.Array) -> jax.Array:

@@ -1,6 +1,6 @@
 """Tables of distances: from probes to every item of a gallery, and between all pairs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any
 
 import jax.numpy as jnp
@@ -24,7 +24,6 @@ from cyclo.matching.inputs import (
     closes_over_tracers,
     is_traced,
     metric_of,
-    needs_x64,
 )
 from cyclo.matching.tracing import traced_distances
 from jaxtoon.errors import InputError
@@ -96,7 +95,7 @@ def as_probes(a: Strips) -> tuple[Gallery, tuple[int, ...] | None]:
 
 def _is_several(rows: Sequence[Any]) -> bool:
     """Rows of one length are a sequence's strips. Others can only be sequences themselves."""
-    return len({len(row) for row in rows if np.iterable(row)}) > 1
+    return len({len(row) for row in rows if isinstance(row, Sized) and np.iterable(row)}) > 1
 
 
 def _one_gamma(gamma: Any, metric: Metric) -> Any:
@@ -159,7 +158,7 @@ def _listed(
 ) -> np.ndarray:
     """Between slots `i` of group `g` of `xs` and slots `j` of group `h` of `ys`."""
     gammas = None if gamma is None else np.broadcast_to(gamma, i.shape)
-    pairs = Pairs(i, j, xs.slot_lengths[g][i], ys.slot_lengths[h][j], gammas)  # type: ignore[arg-type]
+    pairs = Pairs(i, j, xs.slot_lengths[g][i], ys.slot_lengths[h][j], gammas)
     x = xs.placed[g] if xs is ys and ys.placed[h].mesh is None else Placed(np.asarray(xs.roomy[g]))
     return listed_distances(x, ys.placed[h], pairs, metric)
 
@@ -184,8 +183,7 @@ def _group_table(
 
 def _traced_table(xs: Gallery, ys: Gallery, gamma: Any, metric: Metric, *, symmetric: bool) -> Any:
     for gallery in (xs, ys):
-        if gallery.needs_x64 and default_float() != np.float64:
-            raise needs_x64("gallery")
+        gallery.check_precision(default_float())
         sizes = [np.shape(group.lengths) for group in gallery.groups]
         if gallery.order is not None and (not all(sizes) or len(gallery) != len(gallery.places)):
             raise InputError(

@@ -61,7 +61,7 @@ def search(
     (probes, shape), pieces = as_probes(a), _numbered(parts(gallery), names)
     first = next(pieces)
     traced = must_trace(probes, first[0], None, query.metric)
-    pieces = itertools.chain([first], pieces)
+    pieces = itertools.chain(iter([first]), pieces)
     del first  # or a streamed gallery's first part would stay in memory
     hits = (_traced_search if traced else _direct_search)(probes, pieces, query)
     return hits if shape is None else Hits(*(each.reshape(*shape, -1) for each in hits))
@@ -138,7 +138,7 @@ def _pruned(best: Hits, probe: Gallery, part: Gallery, offset: int, query: _Quer
             break
         bounds = lower_bounds(probe, part, left, query.metric, grain)
         likely = _nearest(Hits(left + offset, bounds), max(_BATCH, query.top), query.labels)
-        best = matched(best, likely.indices - offset)
+        best = matched(best, np.asarray(likely.indices) - offset)
         limit = best.distances[-1] if len(best.indices) == query.top else np.inf
         left = np.setdiff1d(left[bounds <= limit], likely.indices - offset)
     return matched(best, left) if len(left) else best

@@ -16,14 +16,14 @@ import numpy as np
 from jax import Array, lax
 from jaxtyping import Int, Shaped
 
-from cyclo.core.alignment import Metric, least
+from cyclo.core.alignment import Metric
 from cyclo.matching.blocks import Block, entry, loop, window, written
-from cyclo.matching.plans import Plan, unreachable
-from cyclo.matching.tiles import Diagonals, Dtype, block_costs
+from cyclo.matching.plans import Dtype, Plan, unreachable
+from cyclo.matching.tiles import Diagonals, block_costs
 
 MOVES = ((1, 1), (1, 0), (0, 1))  # the ways into a cell; of equally cheap ones the first is taken
 LEAD = 2  # diagonals that a trail holds before diagonal 0
-_UNROLL = 3  # steps that bring the three diagonals round to their own buffers, so none is copied
+UNROLL = 3  # steps that bring the three diagonals round to their own buffers, so none is copied
 
 Keep = Literal["moves", "sums"] | None
 
@@ -63,7 +63,7 @@ def count_stripes(block: Block, plan: Plan) -> Array:
 
 def fill(block: Block, metric: Metric, plan: Plan, dtype: Dtype, keep: Keep = None) -> Filled:
     costs, far = block_costs(block, metric.cost, plan, dtype), unreachable(dtype)
-    margin = plan.rows + LEAD + _UNROLL  # of a row, on each side of its real columns
+    margin = plan.rows + LEAD + UNROLL  # of a row, on each side of its real columns
     columns = jnp.arange(-margin, block.b.shape[1] + margin, dtype=np.int32)[:, None]
     whole_probe = metric.takes_probe_whole(block.n, block.m) & bool(metric.partial)
 
@@ -90,8 +90,10 @@ def fill(block: Block, metric: Metric, plan: Plan, dtype: Dtype, keep: Keep = No
             ),
         )
 
-    top = jnp.where((columns == -1) | whole_probe, np.zeros((), dtype), far)
-    nothing = Filled(top[0], block.m, _empty_trail(block, plan, dtype, keep))
+    top = jnp.where((columns == -1) | whole_probe, jnp.zeros(plan.lanes, dtype), far)
+    nothing = Filled(
+        top[0], jnp.zeros(plan.lanes, np.int32), _empty_trail(block, plan, dtype, keep)
+    )
     return loop(0, count_stripes(block, plan), add_stripe, (top, costs.table, nothing))[2]
 
 
@@ -108,7 +110,7 @@ def _cheapest_exit(block: Block, row: Array, columns: Array, whole_probe: Array)
 def _empty_trail(block: Block, plan: Plan, dtype: Dtype, keep: Keep) -> Array | None:
     if keep is None:
         return None
-    size = math.ceil(block.a.shape[1] / plan.rows), LEAD + block.b.shape[1] + plan.rows + _UNROLL
+    size = math.ceil(block.a.shape[1] / plan.rows), LEAD + block.b.shape[1] + plan.rows + UNROLL
     if keep == "moves":
         return jnp.zeros((*size, plan.rows, plan.lanes), np.int8)
     return jnp.full((*size, plan.rows + 1, plan.lanes), np.inf, dtype)
@@ -140,7 +142,7 @@ def _sweep(
     def step(k: Array, state: State) -> State:
         older, old, row, trail = state
         corner, up, left = older[:-1], old[:-1], old[1:]
-        before, real = least(corner, up, left, block.gamma), spans.final >= 0
+        before, real = _least(corner, up, left, block.gamma), spans.final >= 0
         others = jnp.where(real, far, up)
         if metric.partial is True:
             free = free_sides & real & ((k - r == -1) | (k - r == block.m))
@@ -154,13 +156,21 @@ def _sweep(
             trail = written(trail, kept[None], LEAD + k)
         return old, new, written(row, new[-1:], margin + k - rows + 1), trail
 
-    unroll = _UNROLL if block.gamma is None else 1
-
     def steps(number: Array, state: State) -> State:
-        for offset in range(unroll):
-            state = step(start + number * unroll + offset, state)
+        for offset in range(UNROLL):
+            state = step(start + number * UNROLL + offset, state)
         return state
 
-    empty = jnp.full(spans.first.shape, far)
+    empty = jnp.full((rows, row.shape[1]), far)
     first = under_row(start - 2, row, empty), under_row(start - 1, row, empty), row, trail
-    return loop(0, (final + rows - 1 - start) // unroll + 1, steps, first)[2:]
+    return loop(0, (final + rows - 1 - start) // UNROLL + 1, steps, first)[2:]
+
+
+def _least(corner: Array, up: Array, left: Array, gamma: Array | None) -> Array:
+    """`alignment.least`, without the cheapest way's exponential, which is 1."""
+    lower, higher = jnp.minimum(up, left), jnp.maximum(up, left)
+    lowest = jnp.minimum(corner, lower)
+    if gamma is None:
+        return lowest
+    others = (jnp.exp((lowest - way) / gamma) for way in (higher, jnp.maximum(corner, lower)))
+    return jnp.where(lowest < jnp.inf, lowest - gamma * jnp.log(sum(others, 1.0)), lowest)

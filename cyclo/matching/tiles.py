@@ -25,14 +25,14 @@ from jax import Array, lax
 
 from cyclo.core.costs import Cost, Norm, each_with_each
 from cyclo.matching.blocks import Block, entry, loop, split, tree_sum, window, written
-from cyclo.matching.plans import TOGETHER, VECTOR, Plan, even_size, round_up
+from cyclo.matching.plans import TOGETHER, VECTOR, Dtype, Plan, even_size, round_up
 
 _CHUNK = 12  # values that one pass adds to a tile, at most: each takes a register
 _RUN = 512  # values summed at once; of so many bytes, the lesser one-sided sum fits in 16 bits
 
+_Adding = tuple[Array, Array, Array]  # the sums so far, and the next chunk of each side
 Tile = Callable[[Array, Array], Array]  # from a stripe's and a tile's number to its costs
 Diagonals = Callable[[Array], Array]  # from k to the costs of cells (r, k - r): (rows, lanes)
-Dtype = np.dtype[np.generic]
 
 
 class Costs(NamedTuple):
@@ -113,7 +113,7 @@ def _column_tiles(block: Block, cost: Cost, plan: Plan, dtype: Dtype) -> Tile:
             return entry(xs, stripe * chunks + index), entry(ys, number * chunks + index)
 
         # Chunks are fetched a step ahead: XLA does not vectorise a sum that slices them itself.
-        def add_chunk(index: Array, state: tuple[Array, Array, Array]) -> tuple[Array, ...]:
+        def add_chunk(index: Array, state: _Adding) -> _Adding:
             sums, x, y = state
             terms = [_terms(x[value, :, None], y[value], norm) for value in range(chunk)]
             return sums + tree_sum(terms), *fetch(index + 1)

@@ -20,8 +20,7 @@ from cyclo.core.alignment import Metric, plain_distance
 from cyclo.matching.backward import Gradients, with_gradients, with_paths
 from cyclo.matching.batches import Kernel, Pairs, averaged, match_pairs, sum_type, totals_only
 from cyclo.matching.inputs import Stack, closes_over_tracers, partition, traceable
-from cyclo.matching.plans import Work, plan_for, unreachable
-from cyclo.matching.tiles import Dtype
+from cyclo.matching.plans import Dtype, Work, plan_for, unreachable
 
 _SORTED_FROM = 1 << 13  # values compared in a pair, from which sorting pairs by length pays
 
@@ -231,7 +230,7 @@ def _broadcast(kernel: Kernel, setup: Setup, operands: Operands) -> Any:
     pairs = Pairs(i, j, operands.n, operands.m, operands.gamma)
     pairs = jax.tree.map(lambda each: jnp.broadcast_to(each, shape).ravel(), pairs)
     in_bytes = xs.dtype == ys.dtype == np.uint8 and kernel is not with_gradients
-    work = Work(count, n, m, values, len(xs) == 1, in_bytes, direct=False)
+    work = Work(count, n, m, values, in_bytes, pairs.gamma is not None, direct=False)
 
     def match(platform: str, xs: Array, ys: Array, pairs: Pairs) -> Any:
         plan = plan_for(work, setup.metric, platform)

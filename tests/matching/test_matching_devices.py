@@ -68,6 +68,7 @@ with jax.set_mesh(jax.make_mesh((4,), ("x",), (AxisType.Explicit,))):
     assert found.sharding.spec[0] == "x"
     same(found, expected)
     same(jax.jit(cyclo.distances)(probes, jax.device_put(gallery, P("x"))), expected)
+    same(slope(soft)(jax.device_put(probes, P("x"))), gradient)
 print("true")
 """
 
@@ -124,7 +125,7 @@ def test_the_accelerators_plan_lowers_for_cuda_and_tpu(values):
     text = jax.export.export(jax.jit(match), platforms=["cuda", "tpu"])(
         probe, gallery
     ).mlir_module()
-    work = Work(100, 40, 48, values, one_probe=True, in_bytes=True, direct=False)
+    work = Work(100, 40, 48, values, in_bytes=True, soft=False, direct=False)
     for platform, is_there in (("gpu", True), ("cpu", False)):
         plan = plan_for(work, Metric(band=4, partial=True), platform)
         assert (f"tensor<{plan.rows + 1}x{plan.lanes}xi32>" in text) == is_there

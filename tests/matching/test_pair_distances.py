@@ -7,6 +7,7 @@ import pytest
 from tslearn.metrics import dtw, dtw_path_from_metric, dtw_subsequence_path, soft_dtw
 
 import cyclo
+from cyclo.matching.calls import enable_x64
 from cyclo.matching.plans import bucket
 from jaxtoon.errors import InputError
 
@@ -101,7 +102,7 @@ def test_doubles_that_float32_would_blur_give_the_right_value_or_an_error():
         jax.jit(lambda x: cyclo.distance(x, a))(a)
     with pytest.raises(InputError, match="jax_enable_x64"):
         jax.jit(cyclo.distances)(a, gallery)
-    with jax.enable_x64(True):
+    with enable_x64(True):
         found = jax.jit(cyclo.distances)(a, gallery)
     assert (found.dtype, found.tolist()) == (np.float64, [2, 0])
     assert jax.jit(cyclo.distance)(np.int32(a), np.int32(a) + 1) == 2
