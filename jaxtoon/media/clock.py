@@ -7,7 +7,7 @@ Picture and sound are always moved together, so they stay in step.
 import itertools
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
-from typing import Any
+from typing import Any, cast
 
 from av.container import InputContainer
 from av.format import Flags
@@ -28,7 +28,7 @@ def frame_rate(stream: Any) -> Fraction:
 
 def may_jump(video: InputContainer) -> bool:
     """Whether files of this format can be joined end to end, as MPEG and TS can."""
-    return bool(video.format.flags & Flags.ts_discont.value)
+    return bool(video.format.flags & cast(int, Flags.ts_discont.value))
 
 
 def on_one_clock(video: InputContainer, packets: Iterable[Any]) -> Iterator[Any]:

@@ -38,7 +38,7 @@ def tone_map(pixels: NDArray[Any], primaries: int, curve: int) -> NDArray[np.uin
     light = np.maximum(cv2.transform(_light_of_levels(curve)[pixels], to_srgb), 0)
     peak = np.maximum(functools.reduce(np.maximum, cv2.split(light)), _KNEE)
     light *= ((1 - (1 - _KNEE) ** 2 / (peak + 1 - 2 * _KNEE)) / peak)[..., None]
-    return _srgb_of_light()[(light * (_LEVELS - 1)).astype(np.uint16)]
+    return np.asarray(_srgb_of_light()[(light * (_LEVELS - 1)).astype(np.uint16)])
 
 
 def icc_profile(primaries: int) -> bytes:

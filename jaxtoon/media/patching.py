@@ -26,7 +26,7 @@ def can_patch(frame: av.VideoFrame) -> bool:
 
 def patched(frame: av.VideoFrame, shown: Pixels, edited: Pixels) -> av.VideoFrame:
     """A new frame that differs from `frame` as `edited` does from `shown`, its RGB."""
-    planes = np.array(frame.to_ndarray())  # the decoder still refers to its own
+    planes = np.array(frame.to_ndarray(), np.uint8)  # the decoder still refers to its own
     luma, chroma = planes[: frame.height], planes[frame.height :].reshape(2, frame.height // 2, -1)
     left, top, width, height = cv2.boundingRect(cv2.absdiff(shown, edited).reshape(len(shown), -1))
     if width:
