@@ -52,13 +52,13 @@ def noise(shortest: int, longest: int, values: int, count: int, dtype: type) -> 
 
 
 def best_time(call: Callable[[], object]) -> float:
-    """The least of at least 3 warm calls, over at least 0.1 s.
+    """The least of at least 3 warm calls, over at least 0.3 s.
 
     Calls are not taken in turn: the peers' idle threads spin for a while, and slow whoever is next.
     """
     jax.block_until_ready(call())
     times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.1:
+    while len(times) < 3 or sum(times) < 0.3:
         times.append(timeit.timeit(lambda: jax.block_until_ready(call()), number=1))
     return min(times)
 

@@ -136,18 +136,21 @@ def _has_root(metric: Metric) -> bool:
 
 
 def _ways_in(sums: Array, real: Array, gamma: Array) -> tuple[list[Array], Array]:
-    """For a stripe's cells by diagonal: the share of each of `MOVES`, and the slope in gamma."""
+    """For a stripe's cells by diagonal: each of `MOVES`' weight, then one over the weights' sum.
+
+    Also the slope of the cell's soft minimum in gamma.
+    """
     before = sums[:-2, :-1], sums[1:-1, :-1], sums[1:-1, 1:]
     lowest = jnp.minimum(before[0], jnp.minimum(before[1], before[2]))
-    logs = [log_share(way, lowest, gamma) for way in before]
+    copied = -np.inf, 0, -np.inf  # in a row past the probe's end
+    logs = [
+        jnp.where(real, log_share(way, lowest, gamma), otherwise)
+        for way, otherwise in zip(before, copied, strict=True)
+    ]
     weights = [jnp.exp(log) for log in logs]
-    total = jnp.maximum(tree_sum(weights), 1)
-    mean_log = tree_sum(
-        [jnp.where(w > 0, w * log, 0) for w, log in zip(weights, logs, strict=True)]
-    )
-    copied = (0, 1, 0)  # a row past the probe's end
-    shares = [jnp.where(real, w / total, c) for w, c in zip(weights, copied, strict=True)]
-    return shares, mean_log / total - jnp.log(total)
+    scale = 1 / jnp.maximum(tree_sum(weights), 1)
+    weighted = [jnp.where(w > 0, w * log, 0) for w, log in zip(weights, logs, strict=True)]
+    return [*weights, scale], tree_sum(weighted) * scale + jnp.log(scale)
 
 
 def _flow_back(ways: list[Array], below: Array) -> tuple[Array, Array]:
@@ -160,7 +163,7 @@ def _flow_back(ways: list[Array], below: Array) -> tuple[Array, Array]:
 
     # As in the forward scan, a diagonal's first entry lies in the row above.
     def step(after: tuple[Array, Array], k: Array) -> tuple[tuple[Array, Array], Array]:
-        cells, later = (diagonal[1:] for diagonal in after)
+        cells, later = (each[1:] * entry(ways[3], k + ahead) for ahead, each in enumerate(after))
         corner, up, left = entry(ways[0], k + 1), entry(ways[1], k), entry(ways[2], k)
         upward = jnp.concatenate([cells * up + later * corner, entry(inflow, k)])
         earlier = lax.optimization_barrier(upward + jnp.pad(cells * left, ((1, 0), (0, 0))))

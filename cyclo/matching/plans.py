@@ -12,7 +12,7 @@ from cyclo.core.alignment import Metric
 from cyclo.core.costs import Cost, Norm
 
 VECTOR = 16  # floats in the widest vector register
-TOGETHER = 8  # strips of a probe that share one pass along an item's strip
+TOGETHER = 8  # sums along strips that are made in one pass
 
 _NARROW = 6  # values in a strip, up to which costs need no table
 _WIDE = 96  # values in a strip, from which they are best summed along the strip
@@ -20,7 +20,7 @@ _STEP_CELLS = 1024  # on a diagonal, so that it fits in the first cache
 _LEAST_STEP_CELLS = 256  # below which a step's fixed cost is most of it
 _STRIPE_ROWS = 4, 16  # the fewest and the most for narrow strips
 _REACH_PER_ROW = 8  # columns that a stripe covers for each of its rows, so that little is wasted
-_TILE_ROW, _ALONG_ROW = 256, 64  # cells in a row of a tile that fits in the first cache
+_TILE_ROW, _ALONG_ROW = 256, 128  # cells in a row of a tile that fits in the first cache
 # In the caller's program XLA shares each kernel among the cores, which pays only if it is large.
 _SHARED_ROWS, _SHARED_TILE, _FOLDED_TILE = 64, 1 << 17, 1 << 16
 _SOFT_STEP_CELLS = 512  # soft cells are dear, so wasted ones count for more than a kernel's size
@@ -92,7 +92,7 @@ def _diagonal_plan(work: Work, reach: int) -> Plan:
 def _wide_plan(work: Work, reach: int, lanes: int, rows: int) -> Plan:
     if work.in_bytes or work.direct:
         rows = TOGETHER if work.n <= VECTOR else rows
-        return Plan("along", lanes, rows, min(work.m, max(TOGETHER, _ALONG_ROW // lanes)))
+        return Plan("along", lanes, rows, min(work.m, _ALONG_ROW // lanes))
     rows = max(2, even_size(work.n, rows))
     columns = even_size(work.m, min(_FOLDED_TILE // (rows * lanes), reach + rows))
     return Plan("folded", lanes, rows, columns)

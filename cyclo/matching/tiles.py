@@ -128,15 +128,19 @@ def _column_tiles(block: Block, cost: Cost, plan: Plan, dtype: Dtype) -> Tile:
 def _wide_tiles(block: Block, cost: Cost, plan: Plan, dtype: Dtype) -> Tile:
     norm, values = cast(Norm, cost), block.a.shape[2]
     in_bytes = block.a.dtype == block.b.dtype == np.uint8
-    run = round_up(even_size(values, _RUN), VECTOR)
+    if plan.kernel == "folded":
+        run = round_up(even_size(values, _RUN), VECTOR)
+    else:  # padding is a slow copy, so there is as little as can be
+        run = round_up(even_size(values, _RUN), 2) if in_bytes else values
     xs = split(split(block.a, 2, run), 1, plan.rows)  # lanes, stripes, rows, runs, values
     ys = split(split(block.b, 2, run), 1, plan.columns)
-    x_sums, y_sums = (strips.sum(axis=-1, dtype=np.int32) for strips in (xs, ys))
+    by_minima = in_bytes and norm.power == 1
+    x_sums, y_sums = (_byte_sums(xs), _byte_sums(ys)) if by_minima else (xs, ys)
     sums_of = _sums_along if plan.kernel == "along" else _folded_sums
 
     def tile(stripe: Array, number: Array) -> Array:
         x, y = _piece(xs, stripe), _piece(ys, number)
-        if in_bytes and norm.power == 1:
+        if by_minima:
             # sum |x - y| = sum x + sum y - 2 sum min(x, y). The last sum wraps round at 16 bits,
             # but it is never as much as that below the lesser of the first two.
             shared = sums_of(jnp.minimum, x, y, np.dtype(np.uint16))
@@ -163,12 +167,21 @@ def _by_cell(x: Array, y: Array) -> tuple[Array, Array]:
 
 
 def _sums_along(term: Callable[[Array, Array], Array], x: Array, y: Array, dtype: Dtype) -> Array:
-    """XLA writes one sum's terms to memory, but keeps those of several sums in registers."""
     x, y = _by_cell(x, y)
     terms = [term(rows.astype(dtype), y.astype(dtype)) for rows in jnp.split(x, TOGETHER)]
-    zeros = [np.zeros((), dtype)] * TOGETHER
-    sums = lax.reduce(terms, zeros, lambda p, q: list(map(operator.add, p, q)), [x.ndim - 1])
-    return jnp.concatenate(sums)
+    return jnp.concatenate(_several_sums(terms))
+
+
+def _byte_sums(runs: Array) -> Array:
+    """The sum of half a run fits in 16 bits."""
+    first, second = _several_sums(jnp.split(runs.astype(np.uint16), 2, axis=-1))
+    return first.astype(np.int32) + second.astype(np.int32)
+
+
+def _several_sums(terms: list[Array]) -> list[Array]:
+    """XLA writes one sum's terms to memory, but keeps those of several sums in registers."""
+    zeros, axes = [np.zeros((), each.dtype) for each in terms], [terms[0].ndim - 1]
+    return list(lax.reduce(terms, zeros, lambda p, q: list(map(operator.add, p, q)), axes))
 
 
 def _folded_sums(term: Callable[[Array, Array], Array], x: Array, y: Array, dtype: Dtype) -> Array:

@@ -54,7 +54,7 @@ def test_a_partial_match_finds_the_stretch_from_either_side(draw):
 def test_a_path_costs_its_distance_across_stripes_and_windows(draw, costs, reference):
     for a, b in itertools.permutations(draw((100, 104, 110), 20), 2):
         total, path = cyclo.align(a, b, partial=True, band=1)
-        assert total == costs(a, b)[*path.T].sum() == reference(a, b, band=1, partial=True)
+        assert int(total) == costs(a, b)[*path.T].sum() == reference(a, b, band=1, partial=True)
         assert {tuple(step) for step in np.diff(path, axis=0)} <= {(0, 1), (1, 0), (1, 1)}
 
 
