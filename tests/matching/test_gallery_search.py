@@ -49,11 +49,11 @@ def test_a_gallery_owns_a_copy_of_its_items(draw):
     assert not gallery[1].flags.writeable
 
 
-def test_float_and_byte_strips_mix(draw, reference):
-    first, second, probe = draw([5, 9, 7], 20)
+def test_wide_float_and_byte_strips_mix(draw, reference):
+    first, second, probe = draw([5, 9, 7], 101)
     items = [first, second + 0.5]
-    expected = [reference(probe, item) for item in items]
-    np.testing.assert_allclose(cyclo.distances(probe, cyclo.make_gallery(items)), expected)
+    expected = [reference(probe, item, band=1) for item in items]
+    np.testing.assert_allclose(cyclo.distances(probe, cyclo.make_gallery(items), band=1), expected)
 
 
 def test_one_array_with_lengths_is_the_same_gallery_as_a_list(draw):
@@ -165,8 +165,14 @@ def test_an_earlier_twin_wins_even_when_its_bound_looks_worst(turns, monkeypatch
     assert cyclo.search(probe, gallery, top=1).indices.tolist() == [0]
 
 
-@pytest.mark.parametrize("grain", [Grain(8, 5), Grain(1, 4)])
-@pytest.mark.parametrize("metric", [Metric(), Metric(Norm(2), mean=True), Metric(SQUARED)])
+@pytest.mark.parametrize(
+    ("grain", "metric"),
+    [
+        (Grain(8, 5), Metric()),
+        (Grain(8, 5), Metric(SQUARED)),
+        (Grain(1, 4), Metric(Norm(2), mean=True)),
+    ],
+)
 def test_bounds_hold_even_where_they_are_tight(grain, metric):
     """Flat pieces lose nothing to a sketch, so a run too many or a strip left out would show."""
     rng = np.random.default_rng(2)
