@@ -50,6 +50,13 @@ def specificity(
     return jnp.mean(jnp.sum(ours * (theirs - others), axis=-1), where=peers > 0)
 
 
+def sameness(fields: Float[ArrayLike, "n h w 2"]) -> Float[Array, ""]:
+    """The mean cosine between different people's fields. One warp for everybody scores 1."""
+    directions = _directions(jnp.asarray(fields))
+    count = len(directions)
+    return (jnp.sum(directions.sum(axis=0) ** 2) - jnp.sum(directions**2)) / (count * (count - 1))
+
+
 def magnitude(fields: Float[Array, "n h w 2"], artist: Float[Array, "n i j 2"]) -> Float[Array, ""]:
     """The mean length of the predicted offsets over that of the artist's."""
     ours, theirs = (jnp.mean(jnp.linalg.norm(face_box(f), axis=-1)) for f in (fields, artist))

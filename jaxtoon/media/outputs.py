@@ -60,6 +60,7 @@ VIDEO = Kind(
 PAGE = Kind("web page", rb"(?i)(\xef\xbb\xbf)?\s*<(!doctype html|html)")
 FIELD = Kind("field", rb"\x93NUMPY.*?'[<>]f\d'.*?'shape': \((2, \d+, \d+|\d+, \d+, 2)\)")
 MODEL = Kind("jaxtoon model", _SAFETENSORS + rb'"jaxtoon":')
+MESH = Kind("face mesh", _SAFETENSORS + rb"jaxtoon-mesh")
 HEAD_MODEL = Kind("cyclo head model", _SAFETENSORS + rb"cyclo")
 TEXT = Kind("text file", rb"[^\0]*\Z")
 

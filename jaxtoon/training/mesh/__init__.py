@@ -1,0 +1,1 @@
+"""Teaching the face mesh from model-labelled photos."""
