@@ -17,10 +17,10 @@ import numpy as np
 from benchmarks.harness import SHARED
 from benchmarks.pictures import DETECTORS, with_face
 from jaxtoon.media.videos import Frame, read_frames
-from jaxtoon.pictures.motion import same_place
+from jaxtoon.pictures.following import same_place
 from jaxtoon.pictures.pasting import pixel_offsets
 from jaxtoon.pictures.settings import make_settings
-from jaxtoon.pictures.tracks import track_faces
+from jaxtoon.pictures.tracks import track_faces, warps_now
 
 CLIPS = ("with_audio.mp4", "rotated.mp4", "walking.gif", "two_heads.gif", "head_turn.gif")
 FRAMES = 45  # from the start of each clip
@@ -39,30 +39,30 @@ def read_at(layer, points):
     return cv2.remap(layer, points[None], None, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)[0]
 
 
-def unrest(tracks, flows, points) -> tuple[float, float]:
+def unrest(warps, flows, points) -> tuple[float, float]:
     """Flicker and change over three frames, at `points` of the first, in pixels of a 256 crop."""
     path = itertools.accumulate(flows, lambda at, flow: at + read_at(flow, at), initial=points)
     offsets = [
-        read_at(pixel_offsets(t.warp.field * t.presence, t.warp.crop, flows[0].shape[:2]), at)
-        for t, at in zip(tracks, path, strict=True)
+        read_at(pixel_offsets(warp.field, warp.crop, flows[0].shape[:2]), at)
+        for warp, at in zip(warps, path, strict=True)
     ]
-    scale = 256 / tracks[0].warp.crop.side
+    scale = 256 / warps[0].crop.side
     flicker, change = (np.linalg.norm(np.diff(offsets, n, axis=0), axis=2) for n in (2, 1))
     return scale * flicker.mean(), scale * change.mean()
 
 
 def compare(alone, ours, flows):
-    """`unrest` of each kind of tracks, wherever both hold one face, and our lag in frames."""
+    """`unrest` of each kind of warps, wherever both hold one face, and our lag in frames."""
     unrests, moves, gaps = [], [], []
     for start in range(len(flows) - 1):
         six = list(itertools.chain(*alone[start : start + 3], *ours[start : start + 3]))
-        if len(six) == 6 and all(same_place(six[0].warp.crop, t.warp.crop) for t in six):
-            x, y, side, _ = six[0].warp.crop
+        if len(six) == 6 and all(same_place(six[0].crop, warp.crop) for warp in six):
+            x, y, side, _ = six[0].crop
             points = np.float32((x, y) + side * FACE)
             unrests.append(
                 [unrest(t, flows[start : start + 2], points) for t in (six[:3], six[3:])]
             )
-            centres = np.array([track.warp.crop[:2] for track in six])
+            centres = np.array([warp.crop[:2] for warp in six])
             moves.append(centres[4] - centres[3])
             gaps.append(centres[1] - centres[4])
     if len(unrests) < 5:  # the detector all but misses this face
@@ -82,9 +82,16 @@ def main() -> None:
         flows = [cv2.DISOpticalFlow.create().calc(*two, None) for two in itertools.pairwise(greys)]
         for name, detector in DETECTORS.items():
             settings = make_settings(detector=detector, faces=1)
-            alone = [next(track_faces(settings, [frame]))[1] for frame in frames]
-            result = compare(alone, [tracks for _, tracks in track_faces(settings, frames)], flows)
+            alone = [warps(settings, [frame])[0] for frame in frames]
+            result = compare(alone, warps(settings, frames), flows)
             print(f"| {clip} | {name} | {cells(*result) if result else 'too few faces found'} |")
+
+
+def warps(settings, frames):
+    return [
+        [warps_now(settings, track)[0] for track in tracks]
+        for _, tracks in track_faces(settings, frames)
+    ]
 
 
 def cells(before, after, lag) -> str:

@@ -29,14 +29,14 @@ if TYPE_CHECKING:
     from jaxtoon.model.heads import new_model as new_model
     from jaxtoon.model.network import Architecture as Architecture
     from jaxtoon.model.network import Model as Model
-    from jaxtoon.model.predict import Caricature as Caricature
-    from jaxtoon.model.predict import caricature as caricature
     from jaxtoon.model.predict import predict_field as predict_field
     from jaxtoon.model.recipes import RECIPES as RECIPES
     from jaxtoon.model.recipes import Recipe as Recipe
     from jaxtoon.model.step import State as State
     from jaxtoon.model.step import new_state as new_state
     from jaxtoon.model.step import train_step as train_step
+    from jaxtoon.pictures.controls import Caricature as Caricature
+    from jaxtoon.pictures.controls import caricature as caricature
     from jaxtoon.training.first_weights import first_model as first_model
     from jaxtoon.training.pairs import Pairs as Pairs
     from jaxtoon.training.pairs import split_pairs as split_pairs
@@ -47,11 +47,11 @@ if TYPE_CHECKING:
     from jaxtoon.workflows.videos import warp_video as warp_video
 
 _HOMES = {
-    "Caricature": "model.predict",
+    "Caricature": "pictures.controls",
     "Face": "faces",
     "InputError": "errors",
     "Model": "model.network",
-    "caricature": "model.predict",
+    "caricature": "pictures.controls",
     "load": "io.weights",
     "load_detector": "faces",
     "predict_field": "model.predict",

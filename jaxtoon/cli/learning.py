@@ -54,6 +54,7 @@ def train(
     config: Literal["default", "paper"] = "default",
     init: Start = None,
     all_pairs: bool = False,
+    style_only: bool = False,
     checkpoint_every: Annotated[int, arg(metavar="N")] = 100,
     cluster: Annotated[tuple[str, int, int] | None, arg(metavar="HOST:PORT COUNT RANK")] = None,
 ) -> None:
@@ -67,6 +68,7 @@ def train(
         config: The recipe: ours, or the paper's.
         init: default (the shipped model), imagenet, random, or a file. Without it, a new head.
         all_pairs: Learn from every pair, and keep none for validation.
+        style_only: Never add the face mesh, which enlarges what is distinctive in each face.
         checkpoint_every: Steps between checkpoints.
         cluster: Be process RANK, from 0, of COUNT. The first one listens at HOST:PORT.
     """
@@ -80,6 +82,7 @@ def train(
     from jaxtoon.workflows import runs
 
     recipe = _recipe(config, changes)
+    recipe = dataclasses.replace(recipe, personal=recipe.personal and not style_only)
     records = runs.train(
         data, out, recipe, init=init, validate=not all_pairs, checkpoint_every=checkpoint_every
     )

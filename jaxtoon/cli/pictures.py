@@ -20,11 +20,18 @@ class Options:
     inputs: Annotated[Positional[list[Path]], arg(metavar="INPUT...", help_behavior_hint="")]
     """Photos, videos, or folders of them; - is a video stream, here and as OUT."""
     output: Annotated[Path, arg(aliases=["-o"], metavar="OUT")]
-    """A file for one input, else a folder. Name it .gif, .mp4 or .webm to animate a photo."""
+    """A file for one input, else a folder. Name it .gif, .mp4 or .webm to animate a photo, or .npy
+    for its field."""
     strength: float = 1.0
     """0 changes nothing and 2 is bold; below 0 gives an anti-caricature."""
     faces: Annotated[Literal["all", "largest"] | int, arg(metavar="all|largest|N")] = "all"
     """Which faces to exaggerate; N is the N largest."""
+    pick: Annotated[tuple[int, ...], arg(metavar="N...", help_behavior_hint="")] = ()
+    """Only these faces, counted from the left, from 1."""
+    resize: Annotated[tuple[str, ...], arg(metavar="PART=FACTOR...", help_behavior_hint="")] = ()
+    """Scale eyes, nose, mouth, chin, forehead or head, by 0.5 to 2: nose=1.3 eyes=0.9."""
+    spare: Annotated[tuple[str, ...], arg(metavar="PART...", help_behavior_hint="")] = ()
+    """Leave these parts as they are in the photo."""
     crop: bool = False
     """Write the face alone. Further faces go to OUT-face2 and so on."""
     size: Annotated[str | None, arg(metavar="SIDE|WxH")] = None
@@ -93,8 +100,22 @@ def _run(options: Options, **source: Any) -> None:
     from jaxtoon.pictures.settings import make_settings
     from jaxtoon.workflows.folders import warp_files
 
-    names = ("strength", "faces", "detector", "smallest", "style", "crop", "aligned")
-    settings = make_settings(**source, **{name: getattr(options, name) for name in names})
+    names = (
+        "strength",
+        "faces",
+        "detector",
+        "smallest",
+        "style",
+        "crop",
+        "aligned",
+        "spare",
+        "pick",
+    )
+    settings = make_settings(
+        **source,
+        resize=_factors(options.resize),
+        **{name: getattr(options, name) for name in names},
+    )
     outcomes, size = [], parse_size(options.size)
     for outcome in warp_files(
         settings, options.inputs, options.output, plots=options.plots, size=size
@@ -105,6 +126,15 @@ def _run(options: Options, **source: Any) -> None:
         print(json.dumps([_as_record(outcome) for outcome in outcomes]))
     if any(outcome.error for outcome in outcomes):
         raise SystemExit(1)
+
+
+def _factors(words: tuple[str, ...]) -> dict[str, float]:
+    try:
+        return {part: float(factor) for part, factor in (word.split("=") for word in words)}
+    except ValueError:
+        raise InputError(
+            f"--resize: takes PART=FACTOR, as in nose=1.3, not {' '.join(words)}"
+        ) from None
 
 
 def _as_line(outcome: "Outcome") -> str:

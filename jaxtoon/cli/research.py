@@ -108,6 +108,9 @@ def evaluate(
     output: Annotated[Path | None, arg(aliases=["-o", "--out"], metavar="PAGE")] = None,
     model: Annotated[Path | None, arg(metavar="PATH")] = None,
     trained_on: Annotated[Path | None, arg(metavar="DIR")] = None,
+    people: Annotated[tuple[Path, ...], arg(metavar="DIR...", help_behavior_hint="")] = (),
+    groups: Annotated[Path | None, arg(metavar="TABLE.csv")] = None,
+    labels: Annotated[Path | None, arg(metavar="FILE")] = None,
     folds: Annotated[int | None, arg(metavar="N")] = None,
     config: Annotated[Literal["default", "paper"] | None, arg(metavar="default|paper")] = None,
     init: Annotated[str | None, arg(metavar="NAME|FILE")] = None,
@@ -123,6 +126,9 @@ def evaluate(
         output: The HTML page to write, or a folder for it; without it, evaluation.html.
         model: The model to score, in place of the shipped one.
         trained_on: The model's training pairs, to take the mean field from.
+        people: Portraits for sameness and response; PERSON/{neutral,smiling} add steadiness.
+        groups: A table with the columns file and group, beside its photos, for group gaps.
+        labels: Meshes of those photos from scripts/label_faces.py, in place of our own mesh.
         folds: Cross-validate: train this many models, in place of scoring a given one.
         config: With --folds, the recipe to train by.
         init: With --folds, the weights to start from, as for `jaxtoon train`.
@@ -131,14 +137,18 @@ def evaluate(
     """
     if folds is None and (config or init or steps is not None):
         raise InputError("--config, --init and --steps are for cross-validation: add --folds 5")
-    if folds is not None and (model or trained_on):
-        raise InputError("--folds trains its own models: leave out --model and --trained-on")
+    if folds is not None and (model or trained_on or people or groups):
+        raise InputError(
+            "--folds trains its own models: leave out --model, --trained-on, --people and --groups"
+        )
     from jaxtoon.evaluation import held_out, report
     from jaxtoon.workflows import evaluating
 
     page = report.page_path(output)
     if folds is None:
-        result = evaluating.evaluate(data, model=model, trained_on=trained_on)
+        result = evaluating.evaluate(
+            data, model=model, trained_on=trained_on, people=people, groups=groups, labels=labels
+        )
     else:
         result = evaluating.evaluate_recipe(data, folds, config or "default", init, steps)
     report.write_report(page, result)

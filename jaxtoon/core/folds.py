@@ -16,8 +16,9 @@ from jaxtoon.core.fields import check_field
 
 SAFE_STRENGTHS = (-1.0, 3.0)
 _MARGIN = 0.95  # the share of the way to a fold that the extreme strengths may go
-_LEAST, _MOST = -_MARGIN / SAFE_STRENGTHS[1], -_MARGIN / SAFE_STRENGTHS[0]
-_STEPS = 60
+_AIM = 0.95  # descent aims this far inside that, so that few steps end within it
+_STEPS, _MOMENTUM = 60, 0.7
+_UP_TO_ONE = (-0.01, 1.0)  # strengths; one just below 0 leaves shrinking all but free
 
 
 def count_folds(field: ArrayLike) -> Int[Array, "*batch"]:
@@ -27,35 +28,46 @@ def count_folds(field: ArrayLike) -> Int[Array, "*batch"]:
     return jnp.sum(jnp.any(determinant <= 0, axis=(0, 1)), axis=(-2, -1))
 
 
-@partial(jax.jit, static_argnames="hold_border")
-def limit_stretch(field: ArrayLike, *, hold_border: bool = False) -> Float[Array, "*batch h w 2"]:
-    """A nearby field that does not fold at any strength within `SAFE_STRENGTHS`.
+@partial(jax.jit, static_argnames=("hold_zeros", "strengths", "steps"))
+def limit_stretch(
+    field: ArrayLike,
+    *,
+    hold_zeros: bool = False,
+    strengths: tuple[float, float] = SAFE_STRENGTHS,
+    steps: int = _STEPS,
+) -> Float[Array, "*batch h w 2"]:
+    """A nearby field that does not fold at any strength between the two `strengths`.
 
     Descent relaxes only the places that stretch too far. One last scaling takes away whatever
     is left, so the guarantee does not rest on convergence. Averages of results keep it.
-    With `hold_border`, a border of zeros stays zero.
+    With `hold_zeros`, points that do not move stay so.
     """
     field = check_field(field)
-    rate = jnp.full(field.shape[-3:], 0.1 * (2 / (max(field.shape[-3:-1]) - 1)) ** 2)
-    if hold_border:
-        rate = jnp.pad(rate[1:-1, 1:-1], ((1, 1), (1, 1), (0, 0)))
+    lowest, highest = -_MARGIN / strengths[1], -_MARGIN / strengths[0]
+    rate = jnp.full(field.shape, 0.1 * (2 / (max(field.shape[-3:-1]) - 1)) ** 2)
+    if hold_zeros:
+        rate = jnp.where(jnp.any(field != 0, axis=-1, keepdims=True), rate, 0)
 
-    def relax(_: int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+    def excess(field: Array) -> Array:
+        least, most = _stretches(field)
+        beyond = jnp.minimum(least - _AIM * lowest, 0) + jnp.maximum(most - _AIM * highest, 0)
+        return jnp.sum(beyond**2) / 4
+
+    def relax(_: Array | int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         field, velocity = state
-        velocity = 0.7 * velocity - rate * jax.grad(_excess)(field + 0.7 * velocity)
+        velocity = _MOMENTUM * velocity - rate * jax.grad(excess)(field + _MOMENTUM * velocity)
         return field + velocity, velocity
 
-    relaxed: Array = jax.lax.fori_loop(0, _STEPS, relax, (field, jnp.zeros_like(field)))[0]
+    relaxed: Array = jax.lax.fori_loop(0, steps, relax, (field, jnp.zeros_like(field)))[0]
     least, most = _stretches(relaxed)
-    worst = jnp.max(jnp.maximum(least / _LEAST, most / _MOST), axis=(0, 1, -2, -1))
+    worst = jnp.max(jnp.maximum(least / lowest, most / highest), axis=(0, 1, -2, -1))
     return relaxed / jnp.maximum(worst, 1)[..., None, None, None]
 
 
-def _excess(field: Array) -> Array:
-    """Aims a little inside the limits, so that few steps end within them."""
-    least, most = _stretches(field)
-    beyond = jnp.minimum(least - 0.95 * _LEAST, 0) + jnp.maximum(most - 0.95 * _MOST, 0)
-    return jnp.sum(beyond**2) / 4
+def unfold(field: ArrayLike, *, steps: int = _STEPS) -> Float[Array, "*batch h w 2"]:
+    """A nearby field that does not fold as it stands, or weaker. Its still points stay still."""
+    unfolded: Array = limit_stretch(field, hold_zeros=True, strengths=_UP_TO_ONE, steps=steps)
+    return unfolded
 
 
 def _stretches(field: Array) -> tuple[Array, Array]:

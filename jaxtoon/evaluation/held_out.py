@@ -7,24 +7,31 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxtoon.core.batches import map_batches
 from jaxtoon.core.quality import mean_field
 from jaxtoon.errors import InputError
+from jaxtoon.evaluation.personality import of_people, trait_changes
 from jaxtoon.evaluation.scores import (
+    BATCH,
     Fields,
-    Predictor,
     Scores,
     face_agreements,
     predict_all,
     score,
     stability,
 )
+from jaxtoon.model.predict import Predictor
+from jaxtoon.pictures.controls import mesh_points
 from jaxtoon.training.pairs import Pairs, assign_groups, photo_digests
 
 _MOST_GROUPS = 5
 
 
 class Evaluation(NamedTuple):
-    """`scores` has "model", "mean_field", "zero_field" and "artist"; `stability` has cosines."""
+    """`scores` has "model", "mean_field", "zero_field" and "artist"; `stability` has cosines.
+
+    `personality` has the measures of `jaxtoon.evaluation.personality`.
+    """
 
     method: str
     warning: str | None
@@ -32,6 +39,7 @@ class Evaluation(NamedTuple):
     fields: Fields
     scores: dict[str, Scores]
     stability: dict[str, Float[np.ndarray, " n"]]
+    personality: dict[str, Any]
 
 
 def judge(model: Predictor, pairs: Pairs, training: Pairs | None) -> Evaluation:
@@ -46,7 +54,8 @@ def judge(model: Predictor, pairs: Pairs, training: Pairs | None) -> Evaluation:
         method = f"The mean field is cross-validated on these pairs, in {groups.max() + 1} folds."
     fields = predict_all(model, pairs.photos)
     scores = {"model": score(fields, pairs, together)} | _baselines(pairs, means, groups)
-    return Evaluation(method, None, pairs, fields, scores, stability(model, pairs.photos, fields))
+    steady = stability(model, pairs.photos, fields)
+    return Evaluation(method, None, pairs, fields, scores, steady, _personality(pairs, fields))
 
 
 def cross_validate(pairs: Pairs, train: Callable[[Pairs], Predictor], count: int) -> Evaluation:
@@ -67,7 +76,7 @@ def cross_validate(pairs: Pairs, train: Callable[[Pairs], Predictor], count: int
         f"Cross-validation of {len(groups)} pairs in {count} folds. Each face is scored by a "
         "model, and a mean field, made from the other folds."
     )
-    return Evaluation(method, None, pairs, fields, scores, steady)
+    return Evaluation(method, None, pairs, fields, scores, steady, _personality(pairs, fields))
 
 
 def as_record(evaluation: Evaluation) -> dict[str, Any]:
@@ -77,6 +86,7 @@ def as_record(evaluation: Evaluation) -> dict[str, Any]:
         "method": evaluation.method,
         "warning": evaluation.warning,
         "scores": evaluation.scores,
+        "personality": evaluation.personality,
         "stability": {
             change: {"mean": float(cosines.mean()), "least": float(cosines.min())}
             for change, cosines in evaluation.stability.items()
@@ -97,6 +107,11 @@ def warn_of_seen(pairs: Pairs, digests: Collection[str], names: Collection[str])
     warning = f"{seen} of these pairs seem to be the model's training pairs, which flatters it"
     logging.getLogger(__name__).warning(warning)
     return warning
+
+
+def _personality(pairs: Pairs, fields: Fields) -> dict[str, Any]:
+    points = map_batches(lambda photos: mesh_points(photos / np.float32(255)), BATCH, pairs.photos)
+    return of_people(trait_changes(fields, points))
 
 
 def _groups(pairs: Pairs, count: int) -> Int[np.ndarray, " n"]:

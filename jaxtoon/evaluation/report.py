@@ -30,6 +30,21 @@ _MEANING = (
     "everybody scores 0. Magnitude is the offsets' mean length over the artist's. A low loss "
     "proves little, since doing nothing scores nearly as well."
 )
+_PERSONALITY = {
+    "people": ("People", "d"),
+    "sameness": ("Sameness", "z.3f"),
+    "response": ("Response", "z.3f"),
+    "least_response": ("Response of the weakest trait", "z.3f"),
+    "steadiness": ("Steadiness", "z.3f"),
+    "closed_mouths": ("Closed mouths", "+z.3f"),
+    "most_thickened_lips": ("Lips of the most thickened group", "+z.3f"),
+}
+_PERSONALITY_MEANING = (
+    "Sameness is the cosine between different people's fields. Response is the correlation between "
+    "a trait and its change: a caricature makes a long chin longer. Steadiness is the correlation "
+    "between the changes to a person's neutral and smiling photos. Closed mouths is the change in "
+    "the width of neutral mouths. A group gap is the range of the groups' mean changes."
+)
 _STABILITY = (
     "The cosine between the field of the changed photo and that of the original. Where the face "
     'moves, "in the crop" leaves the original field in place and "on the face" moves it along.'
@@ -39,9 +54,10 @@ _STABILITY = (
 def as_text(evaluation: Evaluation) -> str:
     rows = [_HEADER, *_score_rows(evaluation)]
     lines = [name.ljust(35) + "".join(cell.rjust(11) for cell in cells) for name, *cells in rows]
+    own = [name.ljust(35) + value.rjust(11) for name, value in _personality_rows(evaluation)]
     change, cosines = min(evaluation.stability.items(), key=lambda item: item[1].mean())
     weakest = f"Least stable: {change}, with a mean cosine of {cosines.mean():.3f}."
-    return "\n".join([evaluation.method, "", *lines, "", weakest])
+    return "\n".join([evaluation.method, "", *lines, "", *own, "", weakest])
 
 
 def page_path(output: Path | None) -> Path:
@@ -67,6 +83,9 @@ def write_report(path: Path, evaluation: Evaluation) -> None:
         page.paragraph(evaluation.method),
         page.table(_HEADER, _score_rows(evaluation)),
         page.paragraph(_MEANING),
+        page.heading("Is it this person's own?"),
+        page.table(("Measure", "Model"), _personality_rows(evaluation)),
+        page.paragraph(_PERSONALITY_MEANING),
         page.heading("Stability"),
         page.paragraph(_STABILITY),
         page.row(tables),
@@ -84,6 +103,15 @@ def _score_rows(evaluation: Evaluation) -> list[list[str]]:
         [title, *("-" if s[key] is None else format(s[key], style) for s in columns)]
         for key, (title, style) in _MEASURES.items()
     ]
+
+
+def _personality_rows(evaluation: Evaluation) -> list[tuple[str, str]]:
+    found = evaluation.personality
+    rows = [
+        (name, format(found[k], style)) for k, (name, style) in _PERSONALITY.items() if k in found
+    ]
+    gaps = found.get("group_gaps", {})
+    return rows + [(f"Group gap, {trait}", f"{gap:.3f}") for trait, gap in gaps.items()]
 
 
 def _face_row(evaluation: Evaluation, index: int, agreement: float) -> page.Html:

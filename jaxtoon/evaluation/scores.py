@@ -6,7 +6,7 @@ from functools import partial
 
 import jax
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int
 from PIL import Image
 
 from jaxtoon.console import progress
@@ -17,15 +17,13 @@ from jaxtoon.core.folds import count_folds
 from jaxtoon.core.losses import paper_losses
 from jaxtoon.core.pairs import Pair
 from jaxtoon.core.warping import warp_image
-from jaxtoon.errors import InputError
 from jaxtoon.media.photos import Pixels
-from jaxtoon.model.network import Model
-from jaxtoon.model.predict import predict_field
+from jaxtoon.model.predict import Predictor, predict_crops
 from jaxtoon.pictures.plots import warped
 from jaxtoon.training.pairs import Pairs
 
 Fields = Float[np.ndarray, "n _h _w 2"]
-Predictor = Model | Callable[[np.ndarray], ArrayLike]  # from crops in [0, 1] to fields
+
 Scores = dict[str, float | None]
 BATCH = 16
 _STRENGTHS = (0.5, 1, 1.5, 2, 2.5, 3)
@@ -41,20 +39,7 @@ _MOVES = {  # of the face: along x and y in shares of the crop, and its zoom
 
 def predict_all(model: Predictor, photos: Pixels) -> Fields:
     """Each aligned photo's field, predicted in batches."""
-
-    def predict(batch: Pixels) -> np.ndarray:
-        faces = batch / np.float32(255)
-        given = predict_field(model, faces) if isinstance(model, Model) else model(faces)
-        fields = np.asarray(given, np.float32)
-        if fields.ndim != 4 or (len(fields), fields.shape[3]) != (len(faces), 2):
-            raise InputError(
-                f"model: must give fields of ({len(faces)}, h, w, 2), not {fields.shape}"
-            )
-        if not np.isfinite(fields).all():
-            raise InputError("model: gave a field that is not finite")
-        return fields
-
-    return np.asarray(map_batches(predict, BATCH, photos))
+    return np.asarray(map_batches(partial(predict_crops, model), BATCH, photos))
 
 
 def score(fields: Fields, pairs: Pairs, groups: Int[np.ndarray, " n"]) -> Scores:

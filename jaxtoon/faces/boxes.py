@@ -1,7 +1,6 @@
 """What a detector returns."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -69,18 +68,3 @@ def mirrored(face: Face, picture_width: int) -> Face:
     if points is not None:
         points = points[[1, 0, 2, 4, 3][: len(points)]] * (-1, 1) + (picture_width - 1, 0)
     return Face((picture_width - x - width, y, width, height), face.score, points, -face.facing)
-
-
-def averaged(faces: Sequence[Face]) -> Face:
-    """The mean of several detections of one face."""
-    box = np.mean([face.box for face in faces], axis=0).tolist()
-    points = [face.landmarks for face in faces if face.landmarks is not None]
-    score = sum(face.score for face in faces) / len(faces)
-    return Face(tuple(box), score, np.mean(points, axis=0) if points else None)
-
-
-def central(faces: Iterable[Face], size: int) -> list[Face]:
-    """The surest of the faces that fill the middle of a square view, as a list of one or none."""
-    middle = (size / 2, size / 2)
-    near = [f for f in faces if math.dist(f.centre, middle) < size / 5 and f.size > size / 3]
-    return sorted(near, key=lambda face: -face.score)[:1]

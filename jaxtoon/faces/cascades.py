@@ -1,6 +1,5 @@
 """Viola-Jones, as in the Face Cyclographs paper: faces, a skin filter, then eyes."""
 
-import math
 from collections import defaultdict
 from pathlib import Path
 
@@ -8,13 +7,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from jaxtoon.faces.boxes import Box, Face, averaged, central, distinct, mirrored, moved
-from jaxtoon.faces.crops import Crop, Portrait, crop_of, crop_to_picture, cut, shrink, uncut
-from jaxtoon.faces.roll import measure_roll
+from jaxtoon.faces.boxes import Box, Face, distinct, mirrored, moved
+from jaxtoon.faces.crops import Crop, crop_to_picture, cut, shrink
 from jaxtoon.media.photos import Pixels
 
 SMALLEST_SEEN = 24  # pixels
-_VIEW = 80  # pixels, for a closer look
+_TRIED_ROLLS = (0, -27, 27)  # degrees
 _WINDOW = 20  # pixels, of the frontal and profile cascades
 _NEIGHBOURS = 3
 _EYE_SEARCH = 96  # the side at which a face is searched for eyes
@@ -46,30 +44,19 @@ def search(image: Pixels, smallest: float) -> list[Face]:
 
 
 def glance(image: Pixels) -> list[Face]:
-    """Candidates for frontal faces."""
-    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
-    return _scan("frontalface_alt2", grey, _WINDOW, neighbours=1, step=1.15)
-
-
-def inspect(image: Pixels, face: Face) -> Portrait | None:
-    """Turn a candidate upright and detect it again, in that view and in its mirror image."""
-    if not could_be_skin(image, face.box):
-        return None
-    # The smaller the face, the more places the picture has for one to appear by chance.
-    votes = 7 + 3 * max(0, math.log2(min(image.shape[:2]) / face.size / 2.5))
-    measured = measure_roll(image, Crop(*face.centre, 0.95 * face.size))
-    for roll in (measured, 0.0):
-        view = Crop(*face.centre, 1.6 * face.size, roll)
-        grey = cv2.cvtColor(cut(image, view, _VIEW), cv2.COLOR_RGB2GRAY)
-        direct, flipped = (
-            central(_scan("frontalface_alt2", side, _VIEW // 2, step=1.06), _VIEW)
-            for side in (grey, cv2.flip(grey, 1))
-        )
-        both = direct + [mirrored(found, _VIEW) for found in flipped]
-        if len(both) == 2 and averaged(both).score > votes / (votes + _NEIGHBOURS):
-            face = uncut(averaged(both), view, _VIEW)
-            return Portrait(face, crop_of(face, roll))
-    return None
+    """Candidates for frontal faces, level or rolled. The cascade bears about 15 degrees."""
+    grey, found = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), []
+    height, width = grey.shape
+    for degrees in _TRIED_ROLLS:
+        turn = cv2.getRotationMatrix2D((width / 2, height / 2), degrees, 1)
+        sides = np.abs(turn[:, :2]) @ (width, height)
+        turn[:, 2] += (sides - (width, height)) / 2
+        turned = cv2.warpAffine(grey, turn, np.rint(sides).astype(int).tolist())
+        back = cv2.invertAffineTransform(turn)
+        for face in _scan("frontalface_alt2", turned, _WINDOW, neighbours=1, step=1.2):
+            x, y = (back @ (*face.centre, 1) - face.size / 2).tolist()
+            found.append(face._replace(box=(x, y, face.size, face.size)))
+    return found
 
 
 def could_be_skin(image: Pixels, box: Box) -> bool:

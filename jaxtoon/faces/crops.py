@@ -25,13 +25,6 @@ class Crop(NamedTuple):
     roll: float = 0.0
 
 
-class Portrait(NamedTuple):
-    """A face, and the square that shows it as the network saw faces in training."""
-
-    face: Face
-    crop: Crop
-
-
 def crop_of(face: Face, roll: float = 0.0) -> Crop:
     """The network's crop, as far as one detection tells it."""
     points = face.landmarks
@@ -41,12 +34,6 @@ def crop_of(face: Face, roll: float = 0.0) -> Crop:
     # Heights, unlike widths, stay the same when the head turns.
     scale = (math.dist(eyes, mouth) / _EYES_TO_MOUTH + face.box[3] / _YUNET_HEIGHT) / 2
     return _around((eyes + mouth) / 2, _FEATURE_CENTRE_Y, scale, roll)
-
-
-def face_in(crop: Crop) -> Face:
-    """Where a crop's face is expected."""
-    left, top = CROP_SIZE / 2 - _CASCADE_SIDE / 2, _CASCADE_CENTRE_Y - _CASCADE_SIDE / 2
-    return uncut(Face((left, top, _CASCADE_SIDE, _CASCADE_SIDE), 1.0), crop, CROP_SIZE)
 
 
 def crop_to_picture(crop: Crop, size: int) -> NDArray[np.float64]:

@@ -37,7 +37,7 @@ def load_detector(name_or_file: str | Path = "auto") -> Detector:
     if name_or_file == "viola-jones":
         if not cascades.are_installed():
             raise InputError(f"viola-jones: this OpenCV lacks it; use yunet, or {_GET_CASCADES}")
-        finder = Finder(cascades.glance, cascades.inspect, cascades.SMALLEST_SEEN, 100_000)
+        finder = Finder(cascades.glance, cascades.SMALLEST_SEEN, 100_000, sees_sideways=False)
         return Detector("viola-jones", cascades.search, finder)
     if name_or_file not in ("auto", "yunet"):
         if not Path(name_or_file).exists():
@@ -56,7 +56,7 @@ def load_detector(name_or_file: str | Path = "auto") -> Detector:
 
 def _yunet(file: Path) -> Detector:
     scan = yunet.load_yunet(file)
-    finder = Finder(scan, functools.partial(yunet.inspect, scan), yunet.SMALLEST_SEEN, 250_000)
+    finder = Finder(scan, yunet.SMALLEST_SEEN, 250_000, sees_sideways=True)
     return Detector("yunet", functools.partial(yunet.search, scan), finder)
 
 

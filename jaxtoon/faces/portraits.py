@@ -1,4 +1,4 @@
-"""Every face of a whole picture, with its crop: a glance at each scale, then a closer look."""
+"""Every face of a whole picture, with its crop: a detector proposes, and the mesh decides."""
 
 import itertools
 import math
@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from jaxtoon.errors import InputError
 from jaxtoon.faces.boxes import FAINT, Face, distinct, moved, overlap
-from jaxtoon.faces.crops import Crop, Portrait, cut, face_in, shrink, uncut
+from jaxtoon.faces.crops import Crop, cut, shrink, uncut
+from jaxtoon.faces.mesh import Mesh, find_mesh, view_of
 from jaxtoon.media.photos import Pixels
 
 SMALLEST_FACE = 24
@@ -17,19 +18,35 @@ _SCALE_STEP = 4
 _TILE, _TILE_OVERLAP = 1280, 160
 _OVERVIEW = 128
 _LARGEST_FAINT = 64  # pixels; a larger face is seen clearly, even when rolled
+_QUARTER_TURNS = (0, math.pi / 2, -math.pi / 2, math.pi)
+_PORTRAIT_SIZES = (1.0, 0.7, 0.5)  # of a lone face, in shares of the picture's shorter side
+
+
+class Portrait(NamedTuple):
+    """A face, the square that shows it as the network saw faces in training, and its mesh.
+
+    There is no mesh where a user's detector vouches for a face that the mesh does not see.
+    """
+
+    face: Face
+    crop: Crop
+    mesh: Mesh | None = None
 
 
 class Finder(NamedTuple):
-    """A detector in two steps.
+    """`glance` lists candidates of `sees` pixels and more, and is quick on `quick_pixels`.
 
-    `glance` lists candidates of `sees` pixels and more, and is quick on `quick_pixels`.
-    `inspect` confirms one of them and frames it.
+    If it `sees_sideways`, a candidate may be a face on its side or upside down.
     """
 
     glance: Callable[[Pixels], list[Face]]
-    inspect: Callable[[Pixels, Face], Portrait | None]
     sees: int
     quick_pixels: int
+    sees_sideways: bool
+
+
+def portrait_of(mesh: Mesh) -> Portrait:
+    return Portrait(mesh.face, mesh.crop, mesh)
 
 
 def find_portraits(
@@ -48,18 +65,18 @@ def find_portraits(
     while factor > finest and _smallest_of(found) < 2 * finder.sees * factor:
         factor = finest if factor < 2.5 * finest else factor / 2
         found = _confirm(finder, image, _glance_at(finder, image, factor), found, least)
-    return found
+    return found or _confirm(finder, image, _portrait_places(image), [], least)
 
 
 def find_in_frame(
     finder: Finder,
     image: Pixels,
-    expected: Sequence[Crop],
+    known: Sequence[Portrait],
     *,
     thorough: bool,
     smallest: float | None = None,
 ) -> list[Portrait]:
-    """The faces of a video's frame: those `expected`, and what one glance adds to them.
+    """The faces of a video's frame: those `known`, and what one glance adds to them.
 
     A `thorough` glance costs eight times as much, and sees faces a third as large.
     """
@@ -67,7 +84,7 @@ def find_in_frame(
     affordable = math.sqrt(pixels / finder.quick_pixels / (4 if thorough else 0.5))
     factor = max(1.0, least / finder.sees, 0 if thorough and smallest else affordable)
     likely = [face for face in _glance_from(finder, image, factor) if face.score > FAINT]
-    return _confirm(finder, image, [*map(face_in, expected), *likely], [], least)
+    return _confirm(finder, image, likely, list(known), least)
 
 
 def _smallest_of(found: list[Portrait]) -> float:
@@ -86,11 +103,29 @@ def _confirm(
     # A glance at a rolled face gives too small a box.
     large = (face for face in candidates if face.size >= 0.55 * least)
     for face in sorted(large, key=lambda face: -face.score):
-        portrait = finder.inspect(image, face) if is_new(face) else None
+        portrait = _inspect(finder, image, face) if is_new(face) else None
         if portrait and portrait.face.size >= 0.75 * least and is_new(portrait.face):
             found.append(portrait)
             check_count(len(found))
     return sorted(found, key=lambda portrait: -portrait.face.size)
+
+
+def _inspect(finder: Finder, image: Pixels, face: Face) -> Portrait | None:
+    """A candidate's portrait, if the mesh finds a face there, whichever way up."""
+    for roll in _QUARTER_TURNS if finder.sees_sideways and face.score > FAINT else (0,):
+        if mesh := find_mesh(image, view_of(face, roll)):
+            return portrait_of(mesh)
+    return None
+
+
+def _portrait_places(image: Pixels) -> Iterator[Face]:
+    """Where a lone large face would be. Detectors miss some that the mesh knows."""
+    height, width = image.shape[:2]
+    for share in _PORTRAIT_SIZES:
+        side = share * min(height, width)
+        for x, y in itertools.product((0,) if share == 1 else (0, -1, 1), (0, -1)):
+            left, top = (width - side) / 2 + x * side / 4, (height - side) / 2 + y * side / 4
+            yield Face((left, top, side, side), 0.0)
 
 
 def _glance_from(finder: Finder, image: Pixels, factor: float) -> Iterator[Face]:

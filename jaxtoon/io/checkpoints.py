@@ -59,6 +59,10 @@ def latest_progress(checkpoints: Any, like: State) -> Progress:
     return Progress(step, State(model, moments, like.frozen), _latest_notes(checkpoints)["records"])
 
 
+def settings_of(checkpoints: Any) -> dict[str, Any]:
+    return dict(_latest_notes(checkpoints)["settings"])
+
+
 def read_notes(checkpoint: Path) -> dict[str, Any] | None:
     """A checkpoint's notes if it is one of ours. Orbax is not asked: opening a folder tidies it."""
     try:

@@ -14,12 +14,16 @@ import safetensors.numpy
 from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxtoon.errors import InputError
+from jaxtoon.io.mesh import shipped_mesh
 from jaxtoon.media.outputs import MODEL, writing
 from jaxtoon.model.heads import new_model
+from jaxtoon.model.heads.personal import with_mesh
 from jaxtoon.model.network import Architecture, Model, architecture_from
 
-FORMAT_VERSION = 1
-SHIPPED = Path(__file__).parents[1] / "assets" / "default.safetensors"
+FORMAT_VERSION = 2  # a model without a face mesh is still written as 1
+SHIPPED = (
+    Path(__file__).parents[1] / "assets" / "style.safetensors"
+)  # the shipped model, but for its mesh
 RUN_MODEL = "model.safetensors"  # in a training run's folder
 
 
@@ -38,6 +42,9 @@ def save(
         for name, value in flatten_dict(model.variables, sep="/").items()
     }
     header = {"version": FORMAT_VERSION, "architecture": dataclasses.asdict(model.architecture)}
+    if not model.architecture.personal:
+        plain = {k: v for k, v in vars(model.architecture).items() if k != "personal"}
+        header = {"version": 1, "architecture": plain}
     header |= {"seen": digests} if (digests := sorted(seen)) else {}
     _check(Path(path), tensors, model.architecture)  # what `load` would refuse replaces nothing
     with writing(Path(path), MODEL) as draft:
@@ -59,7 +66,8 @@ def load(path: str | os.PathLike[str] | None = None) -> Model:
         raise
     except (AttributeError, KeyError, TypeError, ValueError, ZeroDivisionError) as error:
         raise InputError(f"{file}: the model's header is damaged") from error
-    return Model(jax.device_put(unflatten_dict(tensors, sep="/")), architecture)
+    model = Model(jax.device_put(unflatten_dict(tensors, sep="/")), architecture)
+    return with_mesh(model, shipped_mesh()) if path is None else model
 
 
 def is_model_file(path: Path) -> bool:

@@ -29,6 +29,7 @@ class Architecture:
     pixel_mean: tuple[float, ...] = PIXEL_MEAN  # what the trunk expects of RGB in [0, 1]
     pixel_spread: tuple[float, ...] = PIXEL_SPREAD
     members: int = 0  # the size of an ensemble head; 0 is the paper's 1x1 convolution
+    personal: bool = False  # whether a face mesh bends the ensemble's field to the person
 
 
 def architecture_from(stored: dict[str, Any]) -> Architecture:

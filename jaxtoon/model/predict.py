@@ -1,27 +1,21 @@
-"""The fields and caricatures that a model predicts."""
+"""The fields that a model predicts."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import jax
 import jax.export
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, UInt8
 
 from jaxtoon.core.folds import limit_stretch
-from jaxtoon.core.warping import warp_image
 from jaxtoon.errors import InputError
 from jaxtoon.model.heads import head_of
 from jaxtoon.model.network import Model, only_params_learn
 
-
-class Caricature(NamedTuple):
-    image: Float[Array, "*batch height width 3"]
-    field: Float[Array, "*batch h w 2"]
-
-
-jax.export.register_namedtuple_serialization(Caricature, serialized_name="jaxtoon.Caricature")
+Predictor = Model | Callable[[np.ndarray], ArrayLike]  # from crops in [0, 1] to fields
 
 
 @partial(jax.jit, static_argnames="raw")
@@ -49,10 +43,18 @@ def predict_field(
     return fields.reshape(*face.shape[:-3], *fields.shape[1:])
 
 
-def caricature(model: Model, face: ArrayLike, strength: ArrayLike = 1.0) -> Caricature:
-    """Aligned face crops exaggerated at their own resolution, and the fields that did it."""
-    applied = predict_field(model, face) * jnp.asarray(strength, jnp.float32)[..., None, None, None]
-    return Caricature(warp_image(face, applied), applied)
+def predict_crops(
+    predictor: Predictor, crops: UInt8[np.ndarray, "n y x 3"]
+) -> Float[np.ndarray, "n h w 2"]:
+    """The fields of a model, or of a user's own network, which may give anything."""
+    faces = crops / np.float32(255)
+    given = predict_field(predictor, faces) if isinstance(predictor, Model) else predictor(faces)
+    fields = np.asarray(given, np.float32)
+    if fields.ndim != 4 or fields.shape[::3] != (len(faces), 2) or min(fields.shape[1:3]) < 2:
+        raise InputError(f"model: must give fields of ({len(faces)}, h, w, 2), not {fields.shape}")
+    if not np.isfinite(fields).all():
+        raise InputError("model: gave a field that is not finite")
+    return fields
 
 
 def _predict_one(model: Model, raw: bool, face: Float[Array, "y x 3"]) -> Float[Array, "h w 2"]:

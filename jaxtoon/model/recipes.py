@@ -23,6 +23,7 @@ class Recipe:
     field_size: int = 32
     input_size: int = 256
     members: int = 0  # an ensemble head, which brings its own loss and optimiser
+    personal: bool = False  # add the face mesh to an ensemble, unless the style is one for all
     frozen: tuple[str, ...] = ()
     bfloat16: bool = False
     augmentation: Augmentation = PAPER_AUGMENTATION
@@ -55,6 +56,7 @@ RECIPES = {
         smoothness=0,
         input_size=128,
         members=6,
+        personal=True,
         frozen=STAGES,
         augmentation=Augmentation(
             brightness=0.35, contrast=0.2, saturation=1, turn=0.08, zoom=0.05, shift=0.05

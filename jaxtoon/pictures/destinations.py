@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from jaxtoon.errors import InputError
 from jaxtoon.media.outputs import (
+    FIELD,
     PHOTO,
     TIFF_SIGNATURE,
     VIDEO,
@@ -49,12 +50,19 @@ def plan(inputs: Sequence[Path], output: Path) -> tuple[list[Job], Claim]:
     if output.exists() and any(p.exists() and p.samefile(output) for p in (*inputs, *sources)):
         raise InputError(f"{output}: is an input, which is never overwritten")
     if len(inputs) == 1 and not inputs[0].is_dir() and output.suffix and not output.is_dir():
-        check_typed(output, VIDEO if output.suffix.lower() in VIDEO_FORMATS else PHOTO)
+        picture = VIDEO if output.suffix.lower() in VIDEO_FORMATS else PHOTO
+        check_typed(output, FIELD if is_field(output) else picture)
         return [Job(sources[0], output, _is_video(sources[0]))], _claims([*sources, output])
-    if not output.is_dir() and (output.exists() or output.suffix.lower() in _MEDIA_SUFFIXES):
+    if not output.is_dir() and (
+        output.exists() or output.suffix.lower() in _MEDIA_SUFFIXES or is_field(output)
+    ):
         raise InputError(f"{output}: must be a folder, to hold a result for each input")
     jobs, claim = [_job_in(output, source) for source in sources], _claims(sources)
     return [job._replace(output=claim(job.output, alone)) for job in jobs], claim
+
+
+def is_field(output: Path) -> bool:
+    return output.suffix.lower() == ".npy"
 
 
 def alone(path: Path) -> list[Path]:

@@ -5,18 +5,22 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from jaxtoon.core.folds import limit_stretch
+from jaxtoon.core.folds import limit_stretch, unfold
+from jaxtoon.core.parts import head_field, head_width
 from jaxtoon.core.warping import warp_image
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, Detector, Face, crop_of, cut
-from jaxtoon.faces.crops import CROP_SIZE, Portrait
-from jaxtoon.faces.portraits import check_count, find_portraits
+from jaxtoon.faces.crops import CROP_SIZE
+from jaxtoon.faces.mesh import find_mesh, view_of
+from jaxtoon.faces.portraits import Portrait, check_count, find_portraits
 from jaxtoon.media.photos import Pixels, resize
-from jaxtoon.model.network import Model
-from jaxtoon.model.predict import predict_field
-from jaxtoon.pictures.pasting import Field, feather, paste
+from jaxtoon.model.predict import predict_crops
+from jaxtoon.pictures.controls import controlled
+from jaxtoon.pictures.pasting import Field, Warp, feather, paste
 from jaxtoon.pictures.settings import Settings
 from jaxtoon.pictures.styles import stylize
+
+_HEAD_FIELD_SIZE = 32
 
 
 def locate(
@@ -31,7 +35,19 @@ def locate(
         return find(detector.finder, image, smallest=settings.smallest)
     faces = sorted(detector(image), key=lambda face: -face.size)
     check_count(len(faces))
-    return [Portrait(face, crop_of(face)) for face in faces]
+    meshes = (find_mesh(image, view_of(face)) for face in faces)
+    return [
+        Portrait(face, mesh.crop if mesh else crop_of(face), mesh)
+        for face, mesh in zip(faces, meshes, strict=True)
+    ]
+
+
+def choose(settings: Settings, everyone: Sequence[Portrait]) -> list[Portrait]:
+    """Those that are picked, counting from the left; or else the first few."""
+    if not settings.pick:
+        return list(everyone[: settings.most_faces])
+    from_left = sorted(everyone, key=lambda portrait: portrait.face.centre[0])
+    return [face for number, face in enumerate(from_left, 1) if number in settings.pick]
 
 
 def no_face(settings: Settings) -> InputError:
@@ -47,35 +63,66 @@ def network_input(settings: Settings, image: Pixels, crop: Crop) -> Pixels:
 
 def predict(settings: Settings, faces: Sequence[Pixels], batch: int = 1) -> list[Field]:
     """A field for each face. The network only ever sees `batch` of them, so it compiles once."""
-    if not isinstance(settings.source, Model):
-        return [settings.source] * len(faces)
+    source = settings.source
+    if isinstance(source, np.ndarray):
+        return [source] * len(faces)
     fields: list[Field] = []
     for start in range(0, len(faces), batch):
         padded = np.stack([faces[min(i, len(faces) - 1)] for i in range(start, start + batch)])
-        fields.extend(np.asarray(predict_field(settings.source, padded / np.float32(255))))
+        fields.extend(predict_crops(source, padded))
     return fields[: len(faces)]
 
 
-def spread(settings: Settings, field: Field, crop: Crop, everyone: Sequence[Crop]) -> Field:
-    """A face's field as `warp_face` takes it. A model's cannot fold; a given one is kept."""
-    if settings.detector is None:
-        return field
-    near = [o for o in everyone if 0 < math.dist(crop[:2], o[:2]) < crop.side + o.side]
-    feathered = feather(field, crop, near)
-    if isinstance(settings.source, Model):
-        return np.asarray(limit_stretch(feathered, hold_border=True))
-    return feathered
+def applied_field(settings: Settings, field: Field, face: Pixels) -> Field:
+    """A crop's field with every control applied: what `caricature` would give."""
+    if not (settings.resize or settings.spare):
+        return field * np.float32(settings.strength)
+    floats = face / np.float32(255)
+    return np.asarray(controlled(field, floats, settings.strength, settings.resize, settings.spare))
 
 
-def warp_face(
-    settings: Settings, pixels: Pixels, crop: Crop, field: Field, *, sharp: bool = True
-) -> None:
-    """Warp one face in place, by the result of `spread` at the chosen strength."""
+def warps_of(
+    settings: Settings, field: Field, face: Pixels, crop: Crop, everyone: Sequence[Crop]
+) -> list[Warp]:
+    """What is pasted for one face: its own warp, then its head's if that is resized.
+
+    A model's warp cannot fold, nor can one that is resized. A given field is kept as it is.
+    """
     if settings.detector is None:
-        pixels[:] = np.rint(warp_image(pixels, field, settings.strength))
+        return [Warp(crop, applied_field(settings, field, face))]
+    parts = {part: factor for part, factor in settings.resize.items() if part != "head"}
+    if parts or settings.spare:
+        field = applied_field(settings._replace(resize=parts), field, face)
+        warps = [Warp(crop, np.asarray(unfold(feather(field, crop, _near(crop, everyone)))))]
     else:
-        paste(pixels, crop, field * np.float32(settings.strength), sharp=sharp)
+        field = feather(field, crop, _near(crop, everyone))
+        if not isinstance(settings.source, np.ndarray):
+            field = np.asarray(limit_stretch(field, hold_zeros=True))
+        warps = [Warp(crop, field).weakened(settings.strength)]
+    if "head" in settings.resize:
+        warps.append(_head_warp(settings.resize["head"], crop, everyone))
+    return warps
+
+
+def paste_warp(settings: Settings, pixels: Pixels, warp: Warp, *, sharp: bool = True) -> None:
+    """Warp a picture in place, by one of the results of `warps_of`."""
+    if settings.detector is None:
+        pixels[:] = np.rint(warp_image(pixels, warp.field))
+    else:
+        paste(pixels, *warp, sharp=sharp)
 
 
 def finish(settings: Settings, pixels: Pixels) -> Pixels:
     return pixels if settings.style is None else stylize(settings.style, pixels)
+
+
+def _near(crop: Crop, everyone: Sequence[Crop]) -> list[Crop]:
+    """The other crops that this one's warp could reach."""
+    return [o for o in everyone if 0 < math.dist(crop[:2], o[:2]) < crop.side + o.side]
+
+
+def _head_warp(factor: float, crop: Crop, everyone: Sequence[Crop]) -> Warp:
+    width = head_width(factor)
+    wide, grown = (crop._replace(side=crop.side * times) for times in (width, factor))
+    field = np.asarray(head_field(factor, _HEAD_FIELD_SIZE, width=width))
+    return Warp(wide, np.asarray(unfold(feather(field, wide, _near(wide, everyone), own=grown))))

@@ -7,6 +7,7 @@ one that does not, whereas their sum might.
 
 import math
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -18,29 +19,44 @@ from jaxtoon.media.photos import Pixels, displace
 Field = NDArray[np.float32]
 
 _CELLS, _FADE_CELLS = 31, 5  # a field fades over 5 cells for every 31 that it has
-_SPAN = (_CELLS + 2 * _FADE_CELLS) / _CELLS  # a feathered field's side, over its crop's
+FEATHERED_SPAN = (_CELLS + 2 * _FADE_CELLS) / _CELLS  # a feathered field's side, over its crop's
 _HEAD_RADIUS = 0.3  # as a share of the crop's side
 _REFINEMENT = 9  # OpenCV reads at 1/32 of a cell, so cells are split first
 _BAND = 256  # rows that are warped at once, so that their offsets stay in the cache
 
 
-def feather(field: Field, crop: Crop, neighbours: Sequence[Crop] = ()) -> Field:
-    """The field on a wider square, zero at its border and on the faces of `neighbours`."""
+class Warp(NamedTuple):
+    """A feathered field, strength included, and the crop that it belongs to."""
+
+    crop: Crop
+    field: Field
+
+    def weakened(self, share: float) -> "Warp":
+        return Warp(self.crop, self.field * np.float32(share))
+
+
+def feather(
+    field: Field, crop: Crop, neighbours: Sequence[Crop] = (), *, own: Crop | None = None
+) -> Field:
+    """The field on a wider square, zero at its border and on the faces of `neighbours`.
+
+    It stays whole on its `own` face, which is that of `crop` unless another is given.
+    """
     multiple = min(math.ceil((max(field.shape[:2]) - 1) / _CELLS) or 1, _REFINEMENT)
     cells, fade = _CELLS * multiple, _FADE_CELLS * multiple
     if field.shape[:2] != (cells + 1, cells + 1):
         from jaxtoon.core.fields import resize_field
 
         field = np.asarray(resize_field(field, (cells + 1, cells + 1)))
-    wide = np.pad(field, ((fade, fade), (fade, fade), (0, 0)), "linear_ramp") / _SPAN
-    steps = np.linspace(-0.5, 0.5, len(wide)) * crop.side * _SPAN
+    wide = np.pad(field, ((fade, fade), (fade, fade), (0, 0)), "linear_ramp") / FEATHERED_SPAN
+    steps = np.linspace(-0.5, 0.5, len(wide)) * crop.side * FEATHERED_SPAN
     nodes = complex(crop.x, crop.y) + (steps + 1j * steps[:, None]) * np.exp(1j * crop.roll)
 
     def radii(head: Crop) -> NDArray[np.float64]:
         return np.asarray(abs(nodes - complex(head.x, head.y)) / (_HEAD_RADIUS * head.side))
 
     nearest = np.min([radii(other) for other in neighbours], axis=0, initial=np.inf)
-    weight = np.clip(np.maximum(nearest - 0.8, 1.6 - radii(crop)), 0, 1)
+    weight = np.clip(np.maximum(nearest - 0.8, 1.6 - radii(own or crop)), 0, 1)
     return np.asarray(wide * weight[..., None], np.float32)
 
 
@@ -61,7 +77,7 @@ def paste(pixels: Pixels, crop: Crop, feathered: Field, *, sharp: bool = True) -
 def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int], *, down: int = 0) -> Field:
     """Each pixel's backward offset in pixels, plus `down` rows, for a picture of this shape."""
     # The field's corner nodes lie on the centres of the crop's corner pixels.
-    half = crop.side * _SPAN * (CROP_SIZE - 1) / CROP_SIZE / 2
+    half = crop.side * FEATHERED_SPAN * (CROP_SIZE - 1) / CROP_SIZE / 2
     refinement = _REFINEMENT if len(feathered) < 100 else 3
     cell, size = 2 * half / (len(feathered) - 1), len(feathered) * refinement
     to_picture = crop_to_picture(crop._replace(side=cell * len(feathered)), size)
@@ -80,7 +96,7 @@ def _reach(pixels: Pixels, crop: Crop, feathered: Field) -> tuple[slice, slice]:
     """The rows and columns that the field changes or reads."""
     steps = np.linspace(-1, 1, len(feathered))
     read = (steps + feathered[..., 0]) + 1j * (steps[:, None] + feathered[..., 1])
-    read *= np.exp(1j * crop.roll) * crop.side * _SPAN / 2
+    read *= np.exp(1j * crop.roll) * crop.side * FEATHERED_SPAN / 2
 
     def span(centre: float, extent: NDArray[np.float64], size: int) -> slice:
         ends = np.clip([centre + extent.min() - 2, centre + extent.max() + 4], 0, size)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -16,6 +16,8 @@ from jaxtoon.faces import Detector, Face, load_detector
 from jaxtoon.io.weights import load
 from jaxtoon.media.photos import Pixels
 from jaxtoon.model.network import Model
+from jaxtoon.model.predict import Predictor
+from jaxtoon.pictures.controls import check_factors, check_parts
 from jaxtoon.pictures.pasting import Field
 from jaxtoon.pictures.styles import Style, load_style
 
@@ -23,23 +25,27 @@ MAX_STRENGTH = 100
 
 Choice = Literal["all", "largest"] | int
 AnyDetector = Detector | Callable[[Pixels], Sequence[Face]]
+AnyModel = Predictor | Path | str | None
 
 
 class Settings(NamedTuple):
-    """`source` is a model, or one field for every face. Aligned input has no `detector`."""
+    """`source` is a model, a network, or one field for all. Aligned input has no `detector`."""
 
-    source: Model | Field
+    source: Predictor | Field
     strength: float
     most_faces: int | None
     detector: AnyDetector | None
     smallest: float | None
     style: Style | None
     crop: bool
+    resize: dict[str, float]
+    spare: tuple[str, ...]
+    pick: tuple[int, ...]
 
 
 def make_settings(
     *,
-    model: Model | Path | str | None = None,
+    model: AnyModel = None,
     field: ArrayLike | None = None,
     strength: float = 1.0,
     faces: Choice = "all",
@@ -48,6 +54,9 @@ def make_settings(
     style: Style | Path | str | None = None,
     crop: bool = False,
     aligned: bool = False,
+    resize: Mapping[str, float] | None = None,
+    spare: Iterable[str] = (),
+    pick: Iterable[int] = (),
 ) -> Settings:
     """Check the options, and load whatever they name."""
     _check_strength(strength)
@@ -63,16 +72,28 @@ def make_settings(
         smallest=smallest,
         style=style if style is None or callable(style) else load_style(style),
         crop=crop and not aligned,
+        resize={part: float(by) for part, by in check_factors(resize).items() if by != 1},
+        spare=check_parts(spare),
+        pick=_check_pick(pick, faces),
     )
 
 
-def _source(model: Model | Path | str | None, field: ArrayLike | None) -> Model | Field:
+def _source(model: AnyModel, field: ArrayLike | None) -> Predictor | Field:
     if field is None:
-        return model if isinstance(model, Model) else load(model)
+        return model if isinstance(model, Model) or callable(model) else load(model)
     given = np.asarray(check_field(field), np.float32)
     if model is not None or given.ndim != 3 or not np.isfinite(given).all():
         raise InputError("field: must be finite, of shape (h, w, 2), and given without a model")
     return given
+
+
+def _check_pick(pick: Iterable[int], faces: Choice) -> tuple[int, ...]:
+    numbers = tuple(pick) if isinstance(pick, Iterable) else (pick,)
+    if not all(isinstance(number, int | np.integer) and number > 0 for number in numbers):
+        raise InputError(f"pick: faces are counted from 1, from the left; not {numbers}")
+    if numbers and faces != "all":
+        raise InputError("pick: chooses the faces itself, so leave out faces")
+    return tuple(sorted(set(numbers)))
 
 
 def _check_strength(strength: float) -> None:

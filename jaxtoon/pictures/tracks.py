@@ -1,7 +1,7 @@
-"""Keeping each face's warp steady through a video.
+"""Each face of a video with its warp, frame by frame.
 
-Optical flow carries a warp with its face in every frame, so it does not lag. The detector and the
-network see only key frames, and a warp eases toward what they say, so their noise does not show.
+The mesh carries a warp on every frame, so it does not lag. The detector and the network see only
+some frames, and a warp eases toward what the network says, so its noise does not show.
 """
 
 import math
@@ -9,24 +9,29 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from jaxtoon.faces import Crop, Face
-from jaxtoon.faces.portraits import find_in_frame
+from jaxtoon.faces.portraits import Portrait, find_in_frame, portrait_of
+from jaxtoon.media.photos import Pixels, resize
 from jaxtoon.media.videos import Frame
-from jaxtoon.pictures import exaggeration
-from jaxtoon.pictures.motion import STILL, carried, follow, is_cut, same_place
-from jaxtoon.pictures.pasting import Field
+from jaxtoon.pictures import exaggeration, following
+from jaxtoon.pictures.following import Followed, in_crop, same_place
+from jaxtoon.pictures.pasting import Field, Warp
 from jaxtoon.pictures.settings import Settings
 
 # In seconds:
-_KEY_INTERVAL = 0.19
-_FIELD_INTERVAL = 0.38  # between the key frames on which the network sees a face
+_KEY_INTERVAL = 0.19  # between the frames that are searched for new faces
 _SEARCH_INTERVAL = 0.95  # between the key frames that are also searched for small faces
-_EASING = 0.3  # the time constant of both stages, from key frames to aim and from aim to warp
+_FIELD_INTERVAL = 0.59  # between the key frames on which the network sees a face
+_EASING = 0.4  # the time constant of each stage of `Easing`
 _FADE = 0.2
-_PATIENCE = 0.7  # for which the flow alone may hold a face that the detector misses
+_PATIENCE = 0.7  # for which the flow alone may hold a face that mesh and detector miss
+_HIDDEN = 0.25  # for which a warp waits where it was when the flow has lost the face too
+
 _HELD_BONUS = 1.25  # a face must be this much larger to take the place of a chosen one
+_NEW_SHOT = 24  # grey levels, of 255, by which a thumbnail changes at a cut
 
 
 class Appearance(NamedTuple):
@@ -36,25 +41,31 @@ class Appearance(NamedTuple):
     time: float
 
 
-class Warp(NamedTuple):
-    crop: Crop
-    field: Field
+class Easing(NamedTuple):
+    """A warp's fields in three stages: the latest, one that chases it, and the one that is shown.
 
+    Each is a mean of predicted ones, and so cannot fold if they cannot. `width` is the warp's side
+    over the face's crop's.
+    """
 
-class Prediction(NamedTuple):
-    field: Field
-    time: float
+    stages: Field
+    width: float
 
 
 class Track(NamedTuple):
-    """`seen` is when the detector last found the face; `presence` fades between 0 and 1."""
+    """`seen` is when the face was last found, and `presence` fades between 0 and 1.
+
+    `anchors` are where its points lay in its crop when the network last saw it, at `predicted`.
+    """
 
     first: Appearance
+    face: Followed
     seen: float
     presence: float
-    warp: Warp
-    aim: Warp
-    latest: Prediction
+    easings: list[Easing]
+    anchors: Field
+    predicted: float
+    dropped: bool = False
 
 
 def track_faces(settings: Settings, frames: Iterable[Frame]) -> Iterator[tuple[Frame, list[Track]]]:
@@ -62,79 +73,110 @@ def track_faces(settings: Settings, frames: Iterable[Frame]) -> Iterator[tuple[F
     tracks: list[Track] = []
     last, keyed, searched = None, -math.inf, -math.inf
     for frame in frames:
-        if last is None or is_cut(last.pixels, frame.pixels):
-            tracks, lost, presence = [], list[Track](), 1.0
-            keyed = searched = -math.inf
+        if last is None or _is_cut(last.pixels, frame.pixels):
+            tracks, presence, keyed, searched = [], 1.0, -math.inf, -math.inf
         else:
-            tracks, lost = _advance(settings, tracks, last, frame)
-            presence = max((track.presence for track in lost), default=0)
-        if lost or frame.time - keyed >= _KEY_INTERVAL:
+            tracks, presence = _advance(settings, tracks, last, frame), 0.0
+        just_lost = last and any(
+            track.seen == last.time and not track.face.mesh for track in tracks
+        )
+        if frame.time - keyed >= _KEY_INTERVAL or (just_lost and last and keyed < last.time):
             thorough = frame.time - searched >= _SEARCH_INTERVAL
-            tracks = _refresh(settings, tracks, lost, frame, presence, thorough=thorough)
+            tracks = _refresh(settings, tracks, frame, presence, thorough=thorough)
             keyed, searched = frame.time, frame.time if thorough else searched
         last = frame
         yield frame, tracks
 
 
-def _advance(
-    settings: Settings, tracks: list[Track], last: Frame, frame: Frame
-) -> tuple[list[Track], list[Track]]:
-    """The tracks that can be followed into the next frame, and those that cannot."""
-    elapsed, held, lost = frame.time - last.time, [], []
+def warps_now(settings: Settings, track: Track) -> list[Warp]:
+    """What is pasted for this face in this frame."""
+    crop = track.face.crop
+    own, *others = (
+        Warp(crop._replace(side=crop.side * width), stages[-1]) for stages, width in track.easings
+    )
+    if settings.detector:
+        field = following.carry_unfolded(own.field, track.anchors, in_crop(track.face))
+        own = Warp(crop, np.asarray(field))
+    return [warp.weakened(track.presence) for warp in (own, *others)]
+
+
+def _is_cut(before: Pixels, after: Pixels) -> bool:
+    step = max(1, min(after.shape[:2]) // 64)
+    old, new = (resize(frame[::step, ::step], (12, 12)) for frame in (before, after))
+    return before.shape != after.shape or float(np.mean(cv2.absdiff(old, new))) > _NEW_SHOT
+
+
+def _advance(settings: Settings, tracks: list[Track], last: Frame, frame: Frame) -> list[Track]:
+    """The tracks in the next frame, less those that have faded or have landed on another's face."""
+    elapsed, kept = frame.time - last.time, list[Track]()
     for track in tracks:
-        motion = follow(last.pixels, frame.pixels, track.warp.crop) if settings.detector else STILL
-        fading = -1 if last.time - track.seen > _PATIENCE else 1
-        presence = min(1, track.presence + fading * elapsed / _FADE)
-        if motion is None:
-            lost.append(track)
-        elif presence > 0:
-            warp, aim = (Warp(carried(crop, motion), f) for crop, f in (track.warp, track.aim))
-            held.append(track._replace(presence=presence, warp=_ease(warp, aim, elapsed), aim=aim))
-    return held, lost
+        face: Followed | None = track.face
+        if settings.detector:
+            face = following.follow(last.pixels, frame.pixels, track.face, elapsed)
+        seen = frame.time if face and face.mesh else track.seen
+        leaving = track.dropped or frame.time - seen > (_PATIENCE if face else _HIDDEN)
+        presence = min(1, track.presence + (-elapsed if leaving else elapsed) / _FADE)
+        face = face or track.face._replace(mesh=None)
+        if presence > 0 and not _at(face.crop, kept):
+            easings = [_eased(easing, elapsed) for easing in track.easings]
+            kept.append(track._replace(face=face, seen=seen, presence=presence, easings=easings))
+    return kept
 
 
 def _refresh(
-    settings: Settings,
-    held: list[Track],
-    lost: list[Track],
-    frame: Frame,
-    presence: float,
-    *,
-    thorough: bool,
+    settings: Settings, tracks: list[Track], frame: Frame, presence: float, *, thorough: bool
 ) -> list[Track]:
-    """Aim the held tracks at a key frame's faces. Other faces start afresh, at `presence`."""
-    find = partial(find_in_frame, expected=[t.aim.crop for t in held + lost], thorough=thorough)
-    found, tracks = exaggeration.locate(settings, frame.pixels, find), list(held)
-    everyone = [crop for _, crop in found]
-    found.sort(key=lambda p: -p.crop.side * (_HELD_BONUS if _at(p.crop, held + lost) else 1))
-    for face, crop in found[: settings.most_faces]:
-        if places := _at(crop, tracks):
-            track = tracks[places[0]]
-            if frame.time - track.latest.time >= _FIELD_INTERVAL:
-                track = track._replace(latest=_predict(settings, frame, crop, everyone))
-            aim = _ease(track.aim, Warp(crop, track.latest.field), frame.time - track.seen)
-            tracks[places[0]] = track._replace(seen=frame.time, aim=aim)
-        elif len(tracks) != settings.most_faces:
-            latest = _predict(settings, frame, crop, everyone)
-            warp = Warp(crop, latest.field)
-            first = next((lost[i].first for i in _at(crop, lost)), Appearance(face, frame.time))
-            tracks.append(Track(first, frame.time, presence, warp, warp, latest))
+    """Match the tracks with a key frame's faces. Other faces start afresh, at `presence`."""
+    known = [portrait_of(track.face.mesh) for track in tracks if track.face.mesh]
+    find = partial(find_in_frame, known=known, thorough=thorough)
+    found, tracks = exaggeration.locate(settings, frame.pixels, find), list(tracks)
+    found.sort(key=lambda p: -p.crop.side * (_HELD_BONUS if _at(p.crop, tracks) else 1))
+    chosen = exaggeration.choose(settings, found)
+    for portrait in found:
+        others = [other.crop for other in found if other is not portrait]
+        wanted = any(portrait is one for one in chosen)
+        if places := _at(portrait.crop, tracks):
+            track = _found_again(tracks[places[0]], portrait, frame)
+            if frame.time - track.predicted >= _FIELD_INTERVAL:
+                track = _predicted(settings, track, frame, others)
+            # Picked people stay picked when they change places.
+            tracks[places[0]] = track._replace(dropped=not (wanted or settings.pick))
+        elif wanted and len(tracks) != (len(settings.pick) or settings.most_faces):
+            face = following.start(frame.pixels, portrait)
+            first = Appearance(portrait.face, frame.time)
+            new = Track(first, face, frame.time, presence, [], in_crop(face), frame.time)
+            tracks.append(_predicted(settings, new, frame, others))
     return tracks
 
 
+def _found_again(track: Track, portrait: Portrait, frame: Frame) -> Track:
+    """A track whose mesh was lost goes on from the detector's face."""
+    if portrait.mesh and not track.face.mesh:
+        track = track._replace(face=following.start(frame.pixels, portrait))
+    return track._replace(seen=frame.time)
+
+
 def _at(crop: Crop, tracks: list[Track]) -> list[int]:
-    return [index for index, track in enumerate(tracks) if same_place(track.aim.crop, crop)]
+    return [index for index, track in enumerate(tracks) if same_place(track.face.crop, crop)]
 
 
-def _predict(settings: Settings, frame: Frame, crop: Crop, everyone: list[Crop]) -> Prediction:
-    [field] = exaggeration.predict(
-        settings, [exaggeration.network_input(settings, frame.pixels, crop)]
-    )
-    return Prediction(exaggeration.spread(settings, field, crop, everyone), frame.time)
+def _predicted(settings: Settings, track: Track, frame: Frame, others: list[Crop]) -> Track:
+    """The track with the network's new fields as the latest stage, anchored to this frame."""
+    crop, anchors = track.face.crop, in_crop(track.face)
+    face = exaggeration.network_input(settings, frame.pixels, crop)
+    [field] = exaggeration.predict(settings, [face])
+    warps = exaggeration.warps_of(settings, field, face, crop, others)
+    earlier = [easing.stages[1:] for easing in track.easings]
+    if earlier and settings.detector:
+        earlier[0] = np.asarray(following.carry(earlier[0], track.anchors, anchors))
+    easings = [
+        Easing(np.stack([warp.field, *stages]), warp.crop.side / crop.side)
+        for warp, stages in zip(warps, earlier or [[w.field] * 2 for w in warps], strict=True)
+    ]
+    return track._replace(easings=easings, anchors=anchors, predicted=frame.time)
 
 
-def _ease(warp: Warp, aim: Warp, elapsed: float) -> Warp:
-    """A weighted mean, which cannot fold if neither of the two does."""
-    share = 1 - math.exp(-elapsed / _EASING)
-    crop = Crop(*(old + share * (new - old) for old, new in zip(warp.crop, aim.crop, strict=True)))
-    return Warp(crop, warp.field + np.float32(share) * (aim.field - warp.field))
+def _eased(easing: Easing, elapsed: float) -> Easing:
+    stages = easing.stages.copy()
+    stages[1:] += np.float32(1 - math.exp(-elapsed / _EASING)) * (stages[:-1] - stages[1:])
+    return easing._replace(stages=stages)

@@ -14,6 +14,7 @@ from jaxtyping import Array
 from jaxtoon.io.imagenet import fetch_imagenet
 from jaxtoon.io.weights import is_model_file, load, seen_photos
 from jaxtoon.model.heads import head_of, new_model
+from jaxtoon.model.heads.personal import without_mesh
 from jaxtoon.model.network import STAGES, Architecture, Model
 from jaxtoon.model.recipes import Recipe
 from jaxtoon.training.porting import port_weights
@@ -29,7 +30,7 @@ def first_model(recipe: Recipe, *, init: Init = None) -> Model:
     `init` is "default" (the shipped model), "imagenet", "random", a model or a run's folder, or a
     file that can be ported. None is the shipped model's ImageNet trunk under a new head.
     """
-    source = None if init == "random" else _source(init)
+    source = None if init == "random" else without_mesh(_source(init))
     architecture = dataclasses.replace(
         source.architecture if source else Architecture(),
         field_size=recipe.field_size,

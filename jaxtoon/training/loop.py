@@ -21,6 +21,7 @@ from jaxtoon.model.network import Model
 from jaxtoon.model.recipes import Recipe
 from jaxtoon.model.step import State, new_state, train_step
 from jaxtoon.training.pairs import Pairs
+from jaxtoon.training.personalising import finished, is_personal
 
 Losses = dict[str, Array]
 Tree = TypeVar("Tree")
@@ -34,7 +35,7 @@ def learn(pairs: Pairs, recipe: Recipe, start: Model) -> Model:
     for step, state, losses in train_from(0, state, pairs, recipe):  # noqa: B020
         if step % _CHECK_EVERY == 0 or step == recipe.steps:
             check_finite((state, losses), step)
-    return local(state.model)
+    return finished(local(state.model), personal=is_personal(recipe, pairs))
 
 
 def first_state(pairs: Pairs, recipe: Recipe, start: Model) -> State:

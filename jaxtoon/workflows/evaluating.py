@@ -2,13 +2,15 @@
 
 import dataclasses
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from jaxtoon.evaluation import held_out
 from jaxtoon.evaluation.held_out import Evaluation
-from jaxtoon.evaluation.scores import Predictor
+from jaxtoon.evaluation.sitters import measure_sitters
 from jaxtoon.io.dataset import load_pairs
 from jaxtoon.io.weights import load, seen_photos
+from jaxtoon.model.predict import Predictor
 from jaxtoon.model.recipes import RECIPES
 from jaxtoon.training.first_weights import first_model, photos_seen_by
 from jaxtoon.training.loop import learn
@@ -24,6 +26,9 @@ def evaluate(
     *,
     model: Predictor | Folder | None = None,
     trained_on: Folder | Pairs | None = None,
+    people: Sequence[Folder] = (),
+    groups: Folder | None = None,
+    labels: Folder | None = None,
 ) -> Evaluation:
     """Score a model's fields against an artist's, beside the mean field and the zero field.
 
@@ -32,6 +37,10 @@ def evaluate(
         model: A `Model`, its path, or a callable from `(n, 256, 256, 3)` crops in [0, 1] to
             `(n, h, w, 2)` fields. The default is the shipped model.
         trained_on: The model's training pairs, to take the mean field from.
+        people: Folders of portraits, on which sameness and response are measured in place of
+            `data`. Those in PERSON/neutral and PERSON/smiling also give steadiness.
+        groups: A CSV table with the columns file and group, beside its photos, for group gaps.
+        labels: Meshes of those photos from `scripts/label_faces.py`, in place of our own mesh.
     """
     if model is None or isinstance(model, str | os.PathLike):
         predictor: Predictor = load(model)
@@ -41,10 +50,12 @@ def evaluate(
     pairs, training = _pairs(data), None if trained_on is None else _pairs(trained_on)
     seen |= set(photo_digests(training)) if training else set()
     warning = held_out.warn_of_seen(pairs, seen, _SHIPPED_NAMES if model is None else ())
+    table, meshes = (None if path is None else Path(path) for path in (groups, labels))
+    own = measure_sitters(predictor, [*map(Path, people)], table, meshes)
     result = held_out.judge(predictor, pairs, training)
     origin = "" if isinstance(data, Pairs) else f" of {data}"
     method = f"{title} on the {len(pairs.names)} pairs{origin}. {result.method}"
-    return result._replace(method=method, warning=warning)
+    return result._replace(method=method, warning=warning, personality=result.personality | own)
 
 
 def evaluate_recipe(

@@ -12,11 +12,12 @@ import cv2
 from jaxtoon.console import describe, progress
 from jaxtoon.errors import InputError, naming
 from jaxtoon.faces import Face
+from jaxtoon.io.fields import write_field
 from jaxtoon.media.photos import Photo, output_format, read_original, write_photo
 from jaxtoon.media.recording import VIDEO_FORMATS
 from jaxtoon.media.sizes import Size, at_size, square_side
 from jaxtoon.pictures import exaggeration
-from jaxtoon.pictures.destinations import Claim, Job, alone, plan
+from jaxtoon.pictures.destinations import Claim, Job, alone, is_field, plan
 from jaxtoon.pictures.framing import face_alone
 from jaxtoon.pictures.pasting import Field
 from jaxtoon.pictures.settings import Settings
@@ -95,7 +96,7 @@ def _warp_photos(
         fields = iter(exaggeration.predict(settings, faces, batch))
         for job, (photo, scene) in opened.items():
             own = [next(fields) for _ in scene.inputs]
-            paths = _paths(job.output, len(own) if settings.crop else 1, claim)
+            paths = _paths(job.output, len(own) if _is_per_face(settings, job.output) else 1, claim)
             stems = _plot_stems(job.output, len(own), claim) if plots else []
             tasks[job] = pool.submit(_save, settings, photo, scene, own, paths, stems, size)
 
@@ -111,7 +112,7 @@ def _warp_photos(
 
 def _open(settings: Settings, job: Job) -> tuple[Photo, Scene]:
     photo = read_original(job.source)
-    if not _is_loop(job.output):
+    if not (_is_loop(job.output) or is_field(job.output)):
         output_format(job.output)
     with naming(job.source):
         return photo, survey(settings, photo.pixels)
@@ -126,8 +127,11 @@ def _save(
     plot_stems: list[Path],
     size: Size | None,
 ) -> list[Found]:
-    crops = [crop if settings.crop else None for _, crop in scene.chosen]
-    if _is_loop(paths[0]):
+    crops = [portrait.crop if settings.crop else None for portrait in scene.chosen]
+    if is_field(paths[0]):
+        for path, face, field in zip(paths, scene.inputs, fields, strict=True):
+            write_field(path, exaggeration.applied_field(settings, field, face))
+    elif _is_loop(paths[0]):
         for path, crop in zip(paths, crops, strict=False):
             write_loop(settings, scene, fields, path, crop, size)
     else:
@@ -140,9 +144,13 @@ def _save(
     for stem, face, field in zip(plot_stems, scene.inputs, fields, strict=False):
         from jaxtoon.pictures.plots import write_plots
 
-        write_plots(stem, face, field * settings.strength)
-    own_paths = paths if settings.crop else itertools.repeat(None)
+        write_plots(stem, face, exaggeration.applied_field(settings, field, face))
+    own_paths = paths if _is_per_face(settings, paths[0]) else itertools.repeat(None)
     return [Found(p.face, output=path) for p, path in zip(scene.chosen, own_paths, strict=False)]
+
+
+def _is_per_face(settings: Settings, output: Path) -> bool:
+    return settings.crop or is_field(output)
 
 
 def _is_loop(output: Path) -> bool:

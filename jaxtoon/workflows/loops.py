@@ -14,9 +14,9 @@ from jaxtoon.media.photos import Pixels, as_rgb, on_white, resize
 from jaxtoon.media.sizes import Size, at_size, fitting_shape, square_side
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.framing import face_alone, inside
-from jaxtoon.pictures.pasting import Field
+from jaxtoon.pictures.pasting import Field, Warp
 from jaxtoon.pictures.settings import Settings
-from jaxtoon.workflows.photos import Scene
+from jaxtoon.workflows.photos import Scene, scene_warps
 
 # Without a size, a whole picture and a face alone are shrunk to at most these sides.
 LOOP_SIDE, AVATAR_SIDE = 720, 512
@@ -60,15 +60,12 @@ def _drawer(
     scale = min(1, max(fitting_shape((round(shown[0]), round(shown[1])), size)) / max(shown))
     photo = resize(scene.pixels, (max(1, round(height * scale)), max(1, round(width * scale))))
     photo = as_rgb(on_white(photo))
-    warps = [
-        (scaled(own, scale), exaggeration.spread(settings, field, own, scene.everyone))
-        for (_, own), field in zip(scene.chosen, fields, strict=True)
-    ]
+    warps = [Warp(scaled(own, scale), field) for own, field in scene_warps(settings, scene, fields)]
 
     def draw(share: float) -> Pixels:
         pixels = photo.copy()
-        for place, field in warps:
-            exaggeration.warp_face(settings, pixels, place, field * np.float32(share))
+        for warp in warps:
+            exaggeration.paste_warp(settings, pixels, warp.weakened(share))
         if crop:
             pixels = face_alone(pixels, scaled(crop, scale), square_side(size))
         styled = exaggeration.finish(settings, pixels)

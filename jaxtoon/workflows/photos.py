@@ -1,20 +1,20 @@
 """Caricatures of photos."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from jax.typing import ArrayLike
 
+from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, Face
-from jaxtoon.faces.crops import Portrait
+from jaxtoon.faces.portraits import Portrait
 from jaxtoon.media.photos import Pixels, as_pixels, as_rgb, check_size
 from jaxtoon.media.sizes import Size, at_size, parse_size
-from jaxtoon.model.network import Model
 from jaxtoon.pictures import exaggeration
-from jaxtoon.pictures.pasting import Field
-from jaxtoon.pictures.settings import AnyDetector, Choice, Settings, make_settings
+from jaxtoon.pictures.pasting import Field, Warp
+from jaxtoon.pictures.settings import AnyDetector, AnyModel, Choice, Settings, make_settings
 from jaxtoon.pictures.styles import Style
 
 # A large face in a picture of many megapixels has no detail as fine as one pixel.
@@ -40,7 +40,7 @@ class Scene(NamedTuple):
 def warp_photo(
     image: ArrayLike,
     *,
-    model: Model | Path | str | None = None,
+    model: AnyModel = None,
     field: ArrayLike | None = None,
     strength: float = 1.0,
     faces: Choice = "all",
@@ -48,13 +48,18 @@ def warp_photo(
     smallest: float | None = None,
     style: Style | Path | str | None = None,
     size: Size | None = None,
+    resize: Mapping[str, float] | None = None,
+    spare: Iterable[str] = (),
+    pick: Iterable[int] = (),
 ) -> Toon:
     """Exaggerate the faces of a whole picture, at its own resolution.
 
     `image` is (height, width, channels): grey or RGB, with or without alpha, as uint8, uint16 or
     floats in [0, 1], which come back as uint8. `field` goes on every face in place of the model's.
-    `faces` may be a count of the largest. `size` is the result's longer side, or its width and
-    height. A picture without a face raises `InputError`.
+    `model` may be any callable from `(n, H, W, 3)` crops in [0, 1] to `(n, h, w, 2)` fields.
+    `faces` may be a count of the largest, or `pick` their numbers from the left, from 1. `resize`
+    and `spare` are `caricature`'s. `size` is the result's longer side, or its width and height.
+    A picture without a face raises `InputError`.
     """
     settings = make_settings(
         model=model,
@@ -64,11 +69,14 @@ def warp_photo(
         detector=detector,
         smallest=smallest,
         style=style,
+        resize=resize,
+        spare=spare,
+        pick=pick,
     )
     scene = survey(settings, as_pixels(image).copy())
     exaggerate(settings, scene, exaggeration.predict(settings, scene.inputs))
     pixels = at_size(exaggeration.finish(settings, scene.pixels), parse_size(size))
-    return Toon(pixels, [face for face, _ in scene.chosen])
+    return Toon(pixels, [portrait.face for portrait in scene.chosen])
 
 
 def survey(settings: Settings, pixels: Pixels) -> Scene:
@@ -78,14 +86,24 @@ def survey(settings: Settings, pixels: Pixels) -> Scene:
     everyone = exaggeration.locate(settings, image)
     if not everyone:
         raise exaggeration.no_face(settings)
-    chosen = everyone[: settings.most_faces]
-    inputs = [exaggeration.network_input(settings, image, crop) for _, crop in chosen]
-    return Scene(pixels, chosen, inputs, [crop for _, crop in everyone])
+    if max(settings.pick, default=0) > len(everyone):
+        raise InputError(f"pick: there is no face {settings.pick[-1]}; {len(everyone)} found")
+    chosen = exaggeration.choose(settings, everyone)
+    inputs = [exaggeration.network_input(settings, image, portrait.crop) for portrait in chosen]
+    return Scene(pixels, chosen, inputs, [portrait.crop for portrait in everyone])
+
+
+def scene_warps(settings: Settings, scene: Scene, fields: Sequence[Field]) -> list[Warp]:
+    """What is pasted into the scene, in order, given one field for each chosen face."""
+    return [
+        warp
+        for portrait, face, field in zip(scene.chosen, scene.inputs, fields, strict=True)
+        for warp in exaggeration.warps_of(settings, field, face, portrait.crop, scene.everyone)
+    ]
 
 
 def exaggerate(settings: Settings, scene: Scene, fields: Sequence[Field]) -> None:
     """Warp the scene's pixels in place, by one field for each chosen face."""
-    for (_, crop), field in zip(scene.chosen, fields, strict=True):
-        spread = exaggeration.spread(settings, field, crop, scene.everyone)
-        soft = crop.side > _LARGE_CROP and math.prod(scene.pixels.shape[:2]) > _LARGE_PICTURE
-        exaggeration.warp_face(settings, scene.pixels, crop, spread, sharp=not soft)
+    for warp in scene_warps(settings, scene, fields):
+        soft = warp.crop.side > _LARGE_CROP and math.prod(scene.pixels.shape[:2]) > _LARGE_PICTURE
+        exaggeration.paste_warp(settings, scene.pixels, warp, sharp=not soft)

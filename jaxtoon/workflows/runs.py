@@ -26,6 +26,7 @@ from jaxtoon.pictures.plots import write_curves
 from jaxtoon.training import loop
 from jaxtoon.training.first_weights import first_model, photos_seen_by
 from jaxtoon.training.pairs import Pairs, photo_digests, reshaped_pairs, split_pairs
+from jaxtoon.training.personalising import finished, is_personal
 
 _RECORD_EVERY = 10  # steps
 
@@ -53,6 +54,9 @@ def train(
         run_folders.claimed(out, jax.process_index()),
         stored.open_checkpoints(out / run_folders.CHECKPOINTS, settings) as checkpoints,
     ):
+        if checkpoints.latest and "personal" not in stored.settings_of(checkpoints):
+            del settings["personal"]  # a run that began without a face mesh ends without one
+        personal = "personal" in settings and is_personal(recipe, pairs)
         if checkpoints.latest:
             like = loop.everywhere(loop.recipe_state(start, recipe))
             done, state, records = stored.latest_progress(checkpoints, like)
@@ -68,12 +72,12 @@ def train(
                 records.append({"step": step, **_means(recent)})
                 recent = []
             if due:
-                model = loop.local(state.model)
+                model = finished(loop.local(state.model), personal=personal)
                 records[-1] |= validation_metrics(model, held_out, recipe) if held_out else {}
                 publish(model, records)
                 stored.save_progress(checkpoints, Progress(step, state, records), settings)
         if done == recipe.steps:
-            publish(loop.local(state.model), records)
+            publish(finished(loop.local(state.model), personal=personal), records)
     return records
 
 
@@ -83,7 +87,7 @@ def _settings(recipe: Recipe, pairs: Pairs, init: object, start: Model) -> Any:
     digest.update(pairs.caricatures.data)
     data = f"{len(pairs.names)} pairs ({digest.hexdigest()[:8]})"
     settings = {"data": data, "init": str(init)} | dataclasses.asdict(recipe)
-    return json.loads(json.dumps(settings | dataclasses.asdict(start.architecture)))
+    return json.loads(json.dumps(dataclasses.asdict(start.architecture) | settings))
 
 
 def _means(parts: list[loop.Losses]) -> Record:

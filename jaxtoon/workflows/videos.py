@@ -1,11 +1,10 @@
 """Caricatures of video, a frame at a time."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from jax.typing import ArrayLike
 
 from jaxtoon.errors import InputError, naming
@@ -15,12 +14,11 @@ from jaxtoon.media.photos import Pixels, as_pixels, as_rgb
 from jaxtoon.media.rewriting import rewrite
 from jaxtoon.media.sizes import Size, at_size, parse_size, square_side
 from jaxtoon.media.videos import STREAM, Frame
-from jaxtoon.model.network import Model
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.framing import face_alone
-from jaxtoon.pictures.settings import AnyDetector, Choice, Settings, make_settings
+from jaxtoon.pictures.settings import AnyDetector, AnyModel, Choice, Settings, make_settings
 from jaxtoon.pictures.styles import Style
-from jaxtoon.pictures.tracks import Appearance, track_faces
+from jaxtoon.pictures.tracks import Appearance, track_faces, warps_now
 
 CROP_SIDE = 512  # pixels, of a video of the face alone
 _LARGE_CROP = 300  # pixels; a larger face in compressed video has no detail as fine as one pixel
@@ -30,7 +28,7 @@ def warp_video(
     source: Path | str,
     output: Path | str,
     *,
-    model: Model | Path | str | None = None,
+    model: AnyModel = None,
     field: ArrayLike | None = None,
     strength: float = 1.0,
     faces: Choice = "all",
@@ -38,6 +36,9 @@ def warp_video(
     smallest: float | None = None,
     style: Style | Path | str | None = None,
     size: Size | None = None,
+    resize: Mapping[str, float] | None = None,
+    spare: Iterable[str] = (),
+    pick: Iterable[int] = (),
 ) -> list[Appearance]:
     """Write `source` to `output` with its faces exaggerated. The options are `warp_photo`'s."""
     settings = make_settings(
@@ -48,6 +49,9 @@ def warp_video(
         detector=detector,
         smallest=smallest,
         style=style,
+        resize=resize,
+        spare=spare,
+        pick=pick,
     )
     return write_video(settings, Path(source), Path(output), parse_size(size))
 
@@ -109,13 +113,13 @@ def exaggerate_frames(
     """Each frame's caricature, with the faces that are new in it."""
     shown = None
     if settings.crop:
-        settings = settings._replace(most_faces=1)
+        settings = settings._replace(most_faces=1, pick=settings.pick[:1])
     for frame, tracks in track_faces(settings, frames):
         pixels = frame.pixels.copy()
         for track in tracks:
-            shown, field = track.warp
-            faded = field * np.float32(track.presence)
-            exaggeration.warp_face(settings, pixels, shown, faded, sharp=shown.side < _LARGE_CROP)
+            shown = track.face.crop
+            for warp in warps_now(settings, track):
+                exaggeration.paste_warp(settings, pixels, warp, sharp=warp.crop.side < _LARGE_CROP)
         if settings.crop:
             height, width = pixels.shape[:2]
             middle = Crop(width / 2, height / 2, min(height, width))

@@ -72,5 +72,5 @@ def test_limiting_changes_only_what_stretches_too_far():
 
 def test_a_held_border_stays_zero():
     field = np.pad(rng(3).normal(0, 0.2, (30, 30, 2)), ((1, 1), (1, 1), (0, 0)))
-    limited = np.asarray(limit_stretch(field, hold_border=True))
+    limited = np.asarray(limit_stretch(field, hold_zeros=True))
     assert limited.any() and not limited[[0, -1]].any() and not limited[:, [0, -1]].any()

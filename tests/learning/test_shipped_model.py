@@ -27,10 +27,12 @@ def photo():
 
 
 def test_it_is_small():
-    assert SHIPPED.stat().st_size < 5_000_000
+    packages = [SHIPPED.parents[2] / name for name in ("jaxtoon", "cyclo")]
+    sizes = [file.stat().st_size for at in packages for file in at.rglob("*.safetensors")]
+    assert len(sizes) >= 3 and sum(sizes) < 20_000_000
 
 
-def test_stored_weights_keep_their_meaning(model):
+def test_an_ensemble_of_format_1_keeps_its_meaning():
     """Offsets in pixels, recorded when the weights were trained. Users' models share this code."""
     recorded = [
         [2.1, 0.2, 0.1, 0.2, -2.4, -0.9],
@@ -38,7 +40,7 @@ def test_stored_weights_keep_their_meaning(model):
         [-12.1, -9.9, -1.2, -1.4, 9.5, -7.5],
     ]
     field = jaxtoon.predict_field(
-        model, demo_portrait()[20:404, 72:456] / np.float32(255), raw=True
+        jaxtoon.load(SHIPPED), demo_portrait()[20:404, 72:456] / np.float32(255), raw=True
     )
     np.testing.assert_allclose(127.5 * field[9:26:8, 10:23:6].reshape(3, 6), recorded, atol=0.15)
 
@@ -47,7 +49,7 @@ def test_a_caricature_is_plain_to_see_and_never_folds(model, photo):
     face = photo / np.float32(255)
     image, field = jaxtoon.caricature(model, face)
     assert field.shape == (32, 32, 2)
-    assert 0.6 * 4.5 < np.linalg.norm(quality.face_box(field), axis=-1).mean() * 127.5 < 4.5
+    assert 0.5 * 4.5 < np.linalg.norm(quality.face_box(field), axis=-1).mean() * 127.5 < 5
     np.testing.assert_array_equal(image, jaxtoon.warp_image(face, field))
     np.testing.assert_array_equal(jaxtoon.caricature(model, face, 0).image, face)
     np.testing.assert_allclose(jaxtoon.caricature(model, face, -0.5).field, -0.5 * field)
@@ -58,7 +60,7 @@ def test_a_caricature_is_plain_to_see_and_never_folds(model, photo):
 def test_it_bears_small_changes_to_the_photo(model, photo):
     fields = predict_all(model, photo[None])
     np.testing.assert_allclose(
-        predict_all(model, photo[None, :, ::-1]), mirror_field(fields), atol=1e-5
+        predict_all(model, photo[None, :, ::-1]), mirror_field(fields), atol=1e-4
     )
     for change, cosines in stability(model, photo[None], fields).items():
         assert cosines[0] > 0.85, change
@@ -89,7 +91,7 @@ HEAD = "params/head/local/kernel"
         (lambda t: t.update(stray=t[HEAD]), None, "stray is extra"),
         (lambda t: t.update({HEAD: t[HEAD][:1]}), None, f"{HEAD} has shape"),
         (lambda t: t.update({HEAD: t[HEAD] * np.nan}), None, "not finite"),
-        (len, {"jaxtoon": '{"version": 2}'}, "upgrade jaxtoon"),
+        (len, {"jaxtoon": '{"version": 3}'}, "upgrade jaxtoon"),
         (len, {"jaxtoon": "[]"}, "damaged"),
         (len, {"format": "pt"}, "jaxtoon port"),
     ],

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from jaxtoon import InputError, load_detector, read_photo
-from jaxtoon.faces import portraits
+from jaxtoon.faces import Crop, portraits
+from jaxtoon.faces.mesh import find_mesh
 from jaxtoon.faces.portraits import find_portraits
 
 
@@ -25,18 +26,53 @@ def test_crops_are_those_of_the_training_set(detector, shared):
     ids=["tiny", "filling the frame", "cut by the border"],
 )
 def test_sizes_and_places(detector, place, shape, x, y, scale):
-    [(face, _)] = find_portraits(detector.finder, place(shape, (x, y, scale, 0)))
+    [(face, *_)] = find_portraits(detector.finder, place(shape, (x, y, scale, 0)))
     assert math.dist(face.centre, (x, y)) < 15 * scale
 
 
-@pytest.mark.parametrize("degrees", [-45, -20, 30, 45])
+@pytest.mark.parametrize("degrees", [-45, -20, 30, 45, 180])
 def test_yunet_measures_roll(yunet, place, degrees):
-    [(_, crop)] = find_portraits(yunet.finder, place((240, 240), (120, 120, 1, degrees)))
-    assert math.degrees(crop.roll) == pytest.approx(degrees, abs=5)
+    [(_, crop, _)] = find_portraits(yunet.finder, place((240, 240), (120, 120, 1, degrees)))
+    assert abs(math.remainder(math.degrees(crop.roll) - degrees, 360)) < 5
+
+
+@pytest.mark.parametrize("degrees", [-25, 25, 90, 180])
+def test_without_a_download_a_rolled_face_is_framed_rightly_or_not_at_all(place, degrees):
+    photo = place((240, 400), (100, 120, 0.8, degrees))
+    found = find_portraits(load_detector("viola-jones").finder, photo)
+    assert len(found) == 1 or (abs(degrees) > 45 and not found)
+    for _, crop, _ in found:
+        assert abs(math.remainder(math.degrees(crop.roll) - degrees, 360)) < 5
+
+
+def test_flowers_are_no_faces(detector, shared):
+    from sklearn.datasets import load_sample_image
+
+    for photo in (read_photo(shared / "faults/no_face.jpg"), load_sample_image("flower.jpg")):
+        assert find_portraits(detector.finder, photo) == []
+
+
+def test_the_mesh_finds_eyes_and_mouth_from_a_rough_view(head):
+    mesh = find_mesh(head, Crop(108, 95, 140, 0.3))
+    eyes_and_corners = [(78, 96), (118, 94), (84, 137), (115, 136)]
+    np.testing.assert_allclose(mesh.face.landmarks[[0, 1, 3, 4]], eyes_and_corners, atol=4)
+    assert max(abs(mesh.yaw), abs(mesh.pitch), abs(mesh.roll)) < math.radians(10)
+    assert find_mesh(head, Crop(20, 30, 40)) is None
+
+
+def test_the_mesh_reads_turns_and_nods(shared, yunet):
+    def pose(tilt, frame):
+        photo = read_photo(shared / f"data/pointing04/person12/series1_tilt{tilt}/{frame:02}.jpg")
+        mesh = find_portraits(yunet.finder, photo)[0].mesh
+        return np.degrees([mesh.yaw, mesh.pitch])
+
+    yaws = [pose("+00", frame)[0] for frame in (2, 4, 6, 8, 10)]
+    assert abs(np.corrcoef(yaws, range(5))[0, 1]) > 0.98 and np.ptp(yaws) > 70
+    assert pose("-30", 6)[1] - pose("+30", 6)[1] > 25
 
 
 def test_a_large_picture_is_searched_until_its_small_face_is_found(yunet, place):
-    [(face, _)] = find_portraits(yunet.finder, place((1400, 1700), (1500, 1200, 0.3, 0)))
+    [(face, *_)] = find_portraits(yunet.finder, place((1400, 1700), (1500, 1200, 0.3, 0)))
     assert math.dist(face.centre, (1500, 1200)) < 5
 
 
@@ -44,7 +80,7 @@ def test_a_very_wide_panorama(yunet, place):
     panorama = np.hstack(
         [np.zeros((100, 33_000, 3), np.uint8), place((100, 100), (50, 50, 0.5, 0))]
     )
-    [(face, _)] = find_portraits(yunet.finder, panorama, smallest=48)
+    [(face, *_)] = find_portraits(yunet.finder, panorama, smallest=48)
     assert math.dist(face.centre, (33_050, 55)) < 5
 
 

@@ -63,13 +63,15 @@ def test_wild_neighbours_do_not_fold_and_leave_each_others_faces_alone():
     crops = [Crop(150, 150, 200, 0.2), Crop(260, 160, 180, -0.3), Crop(200, 240, 90)]
     for seed, crop in enumerate(crops):
         wild = cv2.resize(np.random.default_rng(seed).normal(0, 0.2, (5, 5, 2)), (32, 32))
-        spread = exaggeration.spread(settings, np.asarray(limit_stretch(wild)), crop, crops)
+        wild = np.asarray(limit_stretch(wild))
+        [(_, spread)] = exaggeration.warps_of(settings, wild, None, crop, crops)
         assert np.abs(spread).max() > 0.05
         assert not spread[[0, -1]].any()
         assert not spread[:, [0, -1]].any()
         offsets = pixel_offsets(spread, crop, (400, 400))
         assert all(count_folds(offsets * s / 199.5) == 0 for s in (-1, 1, 3))
-    small = exaggeration.spread(settings, np.full((32, 32, 2), 0.01, np.float32), crops[0], crops)
+    shift = np.full((32, 32, 2), 0.01, np.float32)
+    [(_, small)] = exaggeration.warps_of(settings, shift, None, crops[0], crops)
     offsets = pixel_offsets(small, crops[0], (400, 400))
     assert np.abs(offsets[160, 260]).max() < 0.02 * np.abs(offsets[150, 150]).max()
 

@@ -59,7 +59,7 @@ def test_a_folder_shares_batches_of_one_shape(command, head, pair, monkeypatch):
         batches.append(faces.shape)
         return np.ones((1, 32, 32, 2), np.float32) * faces.mean((1, 2, 3), keepdims=True) / 10
 
-    monkeypatch.setattr(exaggeration, "predict_field", brightness_as_field)
+    monkeypatch.setattr("jaxtoon.model.predict.predict_field", brightness_as_field)
     photos = [pair, head, head // 2, head[:180], head[:, :170]]
     for number, photo in enumerate(photos):
         write_photo(f"in/{number}.png", photo)
@@ -86,7 +86,7 @@ def test_bad_files_are_reported_and_the_others_finish(apply, head):
 
 
 def test_running_out_of_memory_is_one_line(apply, head, monkeypatch):
-    monkeypatch.setattr(exaggeration, "warp_face", lambda *_, **__: np.empty(2**60, np.uint8))
+    monkeypatch.setattr(exaggeration, "paste_warp", lambda *_, **__: np.empty(2**60, np.uint8))
     write_photo("a.png", head)
     assert apply("a.png", "-o", "b.png") == (1, "", ["jaxtoon: a.png: not enough memory"])
 

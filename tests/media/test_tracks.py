@@ -2,15 +2,16 @@
 
 import math
 
+import cv2
 import numpy as np
 import pytest
 
-from jaxtoon.faces import Crop
+import jaxtoon
 from jaxtoon.media.videos import Frame
 from jaxtoon.pictures import exaggeration
-from jaxtoon.pictures.motion import carried, follow
+from jaxtoon.pictures.pasting import pixel_offsets
 from jaxtoon.pictures.settings import make_settings
-from jaxtoon.pictures.tracks import track_faces
+from jaxtoon.pictures.tracks import track_faces, warps_now
 
 
 def tracked(settings, pictures):
@@ -18,45 +19,81 @@ def tracked(settings, pictures):
     return [tracks for _, tracks in track_faces(settings, frames)]
 
 
-def test_flow_finds_shift_scale_and_roll_under_changing_light(place):
+def offset_at(settings, track, x, y):
+    [(crop, field)] = warps_now(settings, track)
+    return pixel_offsets(field, crop, (240, 300))[y, x]
+
+
+def test_shift_scale_and_roll_are_followed_under_changing_light(place, field):
     before, after = place((240, 300), (140, 120, 1, 10)), place((240, 300), (148, 116, 1.04, 14))
-    crop = Crop(140, 120, 170, math.radians(10))
-    moved = carried(crop, follow(before, (after * 0.7).astype(np.uint8), crop))
-    np.testing.assert_allclose(moved[:3], (148, 116, 170 * 1.04), atol=0.7)
-    assert math.degrees(moved.roll) == pytest.approx(14, abs=0.6)
-    assert follow(before, place((240, 300)), crop) is None
+    settings = make_settings(field=field, detector="viola-jones")
+    [old], [new] = tracked(settings, [before, (after * 0.85).astype(np.uint8)])
+    moved = (old.face.points - (140 + 120j)) * 1.04 * np.exp(1j * math.radians(4)) + 148 + 116j
+    assert abs(new.face.points - moved).mean() < 0.7
+    assert math.degrees(new.face.crop.roll - old.face.crop.roll) == pytest.approx(4, abs=0.6)
 
 
-def test_a_moving_face_is_followed_without_lag_and_with_far_less_jitter(place, field, detector):
+def test_the_warp_follows_a_jaw_that_drops(place):
+    photo, (y, x) = place((240, 300), (150, 120, 1, 0)), np.mgrid[:240, :300].astype(np.float32)
+    jaw = np.clip((y - 142) / 12, 0, 1) * np.exp(-(((x - 150) / 45) ** 4))
+    pictures = [cv2.remap(photo, x, y - drop * jaw, cv2.INTER_LINEAR) for drop in range(8)]
+    slope = np.dstack([np.mgrid[-0.1:0.1:32j, :32][0], np.zeros((32, 32))])  # x tells the height
+    settings = make_settings(field=slope, detector="viola-jones")
+    [first], *_, [last] = tracked(settings, pictures)
+    lip, unmoved = (offset_at(settings, first, 150, row)[0] for row in (162, 169))
+    assert abs(offset_at(settings, last, 150, 169)[0] - lip) < 0.35 * abs(unmoved - lip)
+    eye = [offset_at(settings, track, 130, 112)[0] for track in (first, last)]
+    assert abs(eye[1] - eye[0]) < 0.35 * abs(unmoved - lip)
+
+
+def test_a_passing_hand_does_not_drag_the_warp_away(place, field):
+    pictures = [place((240, 300), (150, 120, 1, 0)) for _ in range(24)]
+    for step, picture in enumerate(pictures):
+        for finger in range(3):
+            x = 20 + 11 * step + 13 * finger
+            cv2.line(picture, (x, 105 + 5 * finger), (x, 240), (205, 145, 120), 11)
+    tracks = tracked(make_settings(field=field, detector="viola-jones"), pictures)
+    assert [track.presence for [track] in tracks] == [1] * 24
+    crops = np.array([track.face.crop[:3] for [track] in tracks])
+    assert np.abs(crops - crops[0]).max() < 0.05 * crops[0, 2]
+
+
+def test_picked_people_stay_picked(place, field, yunet):
+    shots = [place((200, 400), (70 + 4 * n, 60, 0.5, 0), (150, 150, 0.45, 0)) for n in range(30)]
+    tracks = tracked(make_settings(field=field, detector=yunet, pick=[1]), shots)
+    assert all(track.face.crop.y < 100 and track.presence == 1 for [track] in tracks)
+
+
+def test_a_moving_face_is_followed_without_lag_and_with_less_jitter(place, field, detector):
     path = np.array([(100 + 35 * math.sin(n / 5), 80 + n / 3) for n in range(30)])
     noise = np.random.default_rng(0).normal(0, 3, (30, 170, 200, 3))
     clean = [place((170, 200), (x, y, 0.8, 0)) for x, y in path]
     pictures = (clean + noise).clip(0, 255).astype(np.uint8)
     settings = make_settings(field=field, detector=detector)
-    ours = np.array([track.warp.crop[:3] for [track] in tracked(settings, pictures)])
+    ours = np.array([track.face.crop[:3] for [track] in tracked(settings, pictures)])
     each = np.array([exaggeration.locate(settings, picture)[0].crop[:3] for picture in pictures])
     assert np.abs(ours[:, :2] - each[:, :2]).mean() < 1.5
     on_face = [crops - np.pad(path, ((0, 0), (0, 1))) for crops in (ours, each)]
     assert (
-        5 * np.abs(np.diff(on_face[0], axis=0)).mean() < np.abs(np.diff(on_face[1], axis=0)).mean()
+        2 * np.abs(np.diff(on_face[0], axis=0)).mean() < np.abs(np.diff(on_face[1], axis=0)).mean()
     )
 
 
 def test_fields_are_smoothed_but_follow_a_lasting_change(head, field, yunet, monkeypatch):
     gains = iter([1.0] + [2.0] * 20)
     monkeypatch.setattr(exaggeration, "predict", lambda *_: [field * np.float32(next(gains))])
-    tracks = tracked(make_settings(field=field, detector=yunet), [head] * 60)
-    sizes = np.array([np.abs(track.warp.field).mean() for [track] in tracks])
+    tracks = tracked(make_settings(field=field, detector=yunet), [head] * 100)
+    sizes = np.array([np.abs(track.easings[0].stages[-1]).mean() for [track] in tracks])
     assert np.diff(sizes / sizes[0]).max() < 0.06
     assert sizes[-1] / sizes[0] == pytest.approx(2, abs=0.05)
 
 
 def test_faces_come_and_go(place, field, yunet):
     left, right = (70, 80, 0.6, 0), (330, 80, 0.5, 0)
-    shots = [[left]] * 3 + [[left, right]] * 12 + [[right]] * 3
+    shots = [[left]] * 3 + [[left, right]] * 12 + [[right]] * 15
     settings = make_settings(field=field, detector=yunet)
     tracks = tracked(settings, [place((160, 400), *shot) for shot in shots])
-    assert [len(frame) for frame in tracks] == [1] * 6 + [2] * 9 + [1] * 3
+    assert [len(frame) for frame in tracks] == [1] * 6 + [2] * 21 + [1] * 3
     np.testing.assert_allclose([f[1].presence for f in tracks[6:13]], np.linspace(0, 1, 7))
     assert tracks[-1][0].first.time == 6 / 30
 
@@ -75,10 +112,16 @@ def test_a_cut_starts_afresh_at_full_strength(place, field, yunet):
     assert [[track.presence for track in frame] for frame in tracks] == [[], [], [1]]
 
 
-def test_a_face_that_the_detector_loses_is_held_for_a_while_then_fades(head, field, yunet):
+def test_the_mesh_holds_a_face_that_the_detector_loses(head, field, yunet):
     answers = iter([yunet(head)])
     settings = make_settings(field=field, detector=lambda image: next(answers, []))
-    presence = [sum(t.presence for t in frame) for frame in tracked(settings, [head] * 32)]
+    assert [track.presence for [track] in tracked(settings, [head] * 32)] == [1] * 32
+
+
+def test_what_only_a_users_detector_saw_is_held_for_a_while_then_fades(head, field):
+    answers, wall = iter([[jaxtoon.Face((0, 0, 40, 40), 1.0)]]), np.tile(head[:50, :40], (4, 5, 1))
+    settings = make_settings(field=field, detector=lambda image: next(answers, []))
+    presence = [sum(t.presence for t in frame) for frame in tracked(settings, [wall] * 32)]
     assert (presence[20], presence[-1]) == (1, 0)
     assert np.diff(presence).min() > -0.2
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 from jaxtyping import Array
 
-from jaxtoon.model.heads import ensemble, paper
+from jaxtoon.model.heads import ensemble, paper, personal
 from jaxtoon.model.network import Architecture, Model, Network
 
 
@@ -25,6 +25,9 @@ class Head(NamedTuple):
     calibrate: Callable[[Model, Iterable[Array], Array], Model] = lambda model, *_: model
     limits_folds: bool = False  # whether `predict_field` limits the raw field's stretch
     half_precision: bool = False  # whether a run stores the kernels as float16
+    constants: Callable[[Array], dict[str, Any]] = (
+        lambda key: {}
+    )  # collections beside the network's
 
 
 PAPER = Head(paper.network, paper.predict, paper.loss, paper.optimiser, paper.is_trained)
@@ -38,10 +41,13 @@ ENSEMBLE = Head(
     limits_folds=True,
     half_precision=True,
 )
+PERSONAL = ENSEMBLE._replace(predict=personal.predict, constants=personal.new_constants)
 
 
 def head_of(architecture: Architecture) -> Head:
-    return ENSEMBLE if architecture.members else PAPER
+    if not architecture.members:
+        return PAPER
+    return PERSONAL if architecture.personal else ENSEMBLE
 
 
 def network_of(architecture: Architecture, *, dtype: DTypeLike = jnp.float32) -> Network:
@@ -53,4 +59,5 @@ def network_of(architecture: Architecture, *, dtype: DTypeLike = jnp.float32) ->
 def new_model(key: Array, architecture: Architecture) -> Model:
     """A model with random weights. `Architecture()` is the paper's."""
     faces = jnp.zeros((1, architecture.input_size, architecture.input_size, 3))
-    return Model(dict(network_of(architecture).init(key, faces)), architecture)
+    variables = dict(network_of(architecture).init(key, faces))
+    return Model(variables | head_of(architecture).constants(key), architecture)

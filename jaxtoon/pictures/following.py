@@ -1,0 +1,137 @@
+"""Following one face's mesh from frame to frame, and carrying its field along.
+
+The mesh is read afresh in every frame, so it cannot drift, but its points tremble. Optical flow
+does not tremble, but it drifts, and a passing hand drags it away. So the points move with the
+flow, and are drawn to the mesh: gently while the two agree, and at once when they do not.
+"""
+
+import cmath
+import math
+from typing import NamedTuple
+
+import cv2
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Complex
+
+from jaxtoon.core.folds import unfold
+from jaxtoon.core.meshes import OUTLINES
+from jaxtoon.core.pinning import pin
+from jaxtoon.core.warping import warp_image
+from jaxtoon.faces import Crop, cut
+from jaxtoon.faces.mesh import Mesh, read_mesh, view_around
+from jaxtoon.faces.portraits import Portrait
+from jaxtoon.media.photos import Pixels
+from jaxtoon.pictures.pasting import FEATHERED_SPAN, Field
+
+Points = Complex[np.ndarray, " n"]  # x + iy, in pixels of the picture
+
+_VIEW = 128  # pixels, of the crop that the flow sees
+_FACE = np.s_[46:102, 42:86]  # its part from brows to chin
+_CONTRAST = 40  # grey levels: the deviation that the face is given there
+_FLOW_WINDOW = (13, 13)
+_LOST_FLOW = 14  # grey levels: the median error from which the flow has lost the face
+_HELD = 0.5  # the score from which the mesh still counts as on the face
+_DRAW_TIME = 0.3  # seconds: the time constant with which points are drawn to the mesh
+_TOLERANCE = 0.07  # of the crop's side: a point this far from the mesh is put back on it
+_CARRY_REACHES = (0.15, 0.07, 0.04)
+_USED = np.array(OUTLINES)
+
+
+class Followed(NamedTuple):
+    """A face's steadied crop and outline points. `mesh` is None in a frame where it is not seen."""
+
+    crop: Crop
+    points: Points
+    mesh: Mesh | None
+
+
+def start(image: Pixels, portrait: Portrait) -> Followed:
+    mesh = portrait.mesh or read_mesh(image, view_around(portrait.crop))
+    return Followed(portrait.crop, _outline(mesh), portrait.mesh)
+
+
+def follow(before: Pixels, after: Pixels, face: Followed, elapsed: float) -> Followed | None:
+    """The face in the next frame; None if neither the flow nor the mesh finds it."""
+    flowed = _flow(before, after, face)
+    points = face.points if flowed is None else flowed
+    crop = _moved_with(face.crop, face.points, points)
+    mesh = read_mesh(after, view_around(crop))
+    if mesh.score < _HELD:
+        return None if flowed is None else Followed(crop, points, None)
+    if flowed is None or _apart(crop, mesh.crop) > _TOLERANCE:
+        mesh = read_mesh(after, mesh.view)
+    gaps, gentle = _outline(mesh) - points, 1 - math.exp(-elapsed / _DRAW_TIME)
+    shares = np.minimum(gentle + (abs(gaps) / (_TOLERANCE * crop.side)) ** 2, 1)
+    drawn = points + shares * gaps
+    crop = _moved_with(crop, points, drawn)
+    return Followed(_towards(crop, mesh.crop, gentle / 3), drawn, mesh)
+
+
+def in_crop(face: Followed) -> Field:
+    """The points in the units of the face's feathered field."""
+    x, y, side, roll = face.crop
+    local = (face.points - complex(x, y)) * cmath.exp(-1j * roll) * 2 / (side * FEATHERED_SPAN)
+    return np.stack([local.real, local.imag], axis=1, dtype=np.float32)
+
+
+@jax.jit
+def carry(fields: Array, old_points: Array, new_points: Array) -> Array:
+    """Feathered fields made for a face whose points have since moved within its crop."""
+    motion = pin(jnp.zeros_like(fields[0]), old_points, new_points, reaches=_CARRY_REACHES)
+    inner = jnp.pad(motion[1:-1, 1:-1], ((1, 1), (1, 1), (0, 0)))
+    carried: Array = warp_image(fields, inner)
+    return carried
+
+
+@jax.jit
+def carry_unfolded(field: Array, old_points: Array, new_points: Array) -> Array:
+    """Carrying can steepen a field. It is then weakened just enough not to fold."""
+    return unfold(carry(field[None], old_points, new_points)[0], steps=0)
+
+
+def same_place(first: Crop, second: Crop) -> bool:
+    """Whether two crops can be of one face."""
+    return _apart(first, second) < 0.25 and 0.6 < first.side / second.side < 1 / 0.6
+
+
+def _apart(first: Crop, second: Crop) -> float:
+    return math.dist(first[:2], second[:2]) / min(first.side, second.side)
+
+
+def _outline(mesh: Mesh) -> Points:
+    return np.asarray(mesh.points[_USED] @ (1, 1j))
+
+
+def _flow(before: Pixels, after: Pixels, face: Followed) -> Points | None:
+    old, new = (_grey_view(frame, face.crop) for frame in (before, after))
+    starts = in_crop(face) * np.float32(FEATHERED_SPAN * _VIEW / 2) + np.float32((_VIEW - 1) / 2)
+    ends, found, errors = cv2.calcOpticalFlowPyrLK(
+        old, new, starts, starts.copy(), winSize=_FLOW_WINDOW, maxLevel=2
+    )
+    found = found[:, 0] > 0
+    if found.mean() < 0.5 or np.median(errors[found]) > _LOST_FLOW:
+        return None
+    moves = np.where(found[:, None], ends - starts, np.median((ends - starts)[found], axis=0))
+    outward = cmath.rect(face.crop.side / _VIEW, face.crop.roll)
+    return np.asarray(face.points + moves @ (1, 1j) * outward)
+
+
+def _grey_view(frame: Pixels, crop: Crop) -> Pixels:
+    """The face's brightness and contrast are fixed, so that changing light is no motion."""
+    grey = cv2.cvtColor(cut(frame, crop, _VIEW), cv2.COLOR_RGB2GRAY)
+    gain = _CONTRAST / (grey[_FACE].std() + 1)
+    return cv2.addWeighted(grey, gain, grey, 0, 128 - gain * grey[_FACE].mean())
+
+
+def _moved_with(crop: Crop, old: Points, new: Points) -> Crop:
+    """The crop after the shift, turn and scaling that best take `old` to `new`."""
+    spokes = old - old.mean()
+    turn = np.vdot(spokes, new) / np.vdot(spokes, spokes)
+    centre = complex(new.mean() + turn * (complex(crop.x, crop.y) - old.mean()))
+    return Crop(centre.real, centre.imag, crop.side * abs(turn), crop.roll + cmath.phase(turn))
+
+
+def _towards(crop: Crop, aim: Crop, share: float) -> Crop:
+    return Crop(*(old + share * (new - old) for old, new in zip(crop, aim, strict=True)))
