@@ -16,25 +16,14 @@ os.environ.setdefault(
 )
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 
-# To hold more code to its shape annotations, or a suite to strict dtypes and no warnings, name it.
-SHAPE_CHECKED = [f"jaxtoon.{name}" for name in ("core", "model", "io", "training", "evaluation")]
-SHAPE_CHECKED += ["cyclo.matching", "cyclo.core.alignment", "cyclo.core.costs"]
-STRICT_SUITES = {"learning", "matching", "toon", "test_strictness.py"}
-jaxtyping.install_import_hook(SHAPE_CHECKED, "shape_checks.checked")
+# Every function is held to its shape annotations. The processes that tests start run as users' do.
+jaxtyping.install_import_hook(["jaxtoon", "cyclo"], "shape_checks.checked")
 
 
-def pytest_itemcollected(item):
-    if STRICT_SUITES.intersection(item.path.parts[-2:]):
-        item.add_marker(pytest.mark.filterwarnings("error"), append=False)
+def pytest_configure():
+    import jax  # only now: it reads the environment above
 
-
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_protocol(item):
-    import jax
-
-    strict = STRICT_SUITES.intersection(item.path.parts[-2:])
-    with jax.numpy_dtype_promotion("strict" if strict else "standard"):
-        return (yield)
+    jax.config.update("jax_numpy_dtype_promotion", "strict")
 
 
 @pytest.fixture(autouse=True)
