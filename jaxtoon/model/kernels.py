@@ -1,6 +1,6 @@
 """Faster forms of `lax.conv_general_dilated` and `nn.max_pool`, for the trunk on a CPU.
 
-Each gives the plain values and gradients. `python -m benchmarks network` shows what it gains.
+Each gives the plain values and gradients. `python -m benchmarks kernels` shows what it gains.
 """
 
 from collections.abc import Callable
