@@ -1,9 +1,8 @@
-"""The paper's train step with each of the trunk's tuned kernels, and with Flax's plain one."""
+"""The paper's train step with the trunk's tuned kernel, and with Flax's plain one."""
 
 from collections.abc import Iterator
 from unittest import mock
 
-import flax.linen as nn
 import jax
 import numpy as np
 
@@ -13,20 +12,6 @@ from jaxtoon.model import kernels
 from jaxtoon.training.loop import recipe_state, recipe_step
 
 RECIPE = jaxtoon.RECIPES["paper"]
-
-
-def plain_pool(x: jax.Array, *, centred: bool) -> jax.Array:
-    return nn.max_pool(x, (3, 3), (2, 2), [(int(centred), 1)] * 2)
-
-
-CONVOLUTION = jax.lax.conv_general_dilated
-PLAIN = {
-    "1x1 convolutions as products": {"pointwise": CONVOLUTION},
-    "gradients of larger kernels and the pool": {
-        "learning_convolution": CONVOLUTION,
-        "max_pool": plain_pool,
-    },
-}
 
 
 def run() -> Iterator[Row]:
@@ -44,10 +29,8 @@ def run() -> Iterator[Row]:
 
         return step
 
-    steps = [stepper()]
-    for replacements in PLAIN.values():
-        with mock.patch.multiple(kernels, **replacements):
-            steps.append(stepper())
-    ours, *plain = side_by_side(*steps, repeats=3)
-    for title, seconds in zip(PLAIN, plain, strict=True):
-        yield Row(f"Train step, `paper`: {title}", ours, "plain Flax", seconds, 1.3)
+    tuned = stepper()
+    with mock.patch.object(kernels, "pointwise", jax.lax.conv_general_dilated):
+        plain = stepper()
+    ours, theirs = side_by_side(tuned, plain, repeats=3)
+    yield Row("Train step, `paper`, batch 16", ours, "plain 1x1 convolutions", theirs, 1.3)

@@ -34,7 +34,7 @@ class ConvNorm(nn.Module):
             use_bias=False,
             dtype=x.dtype,
             kernel_init=nn.initializers.he_normal(),
-            conv_general_dilated=kernels.convolution_for(self.size, learning=train),
+            conv_general_dilated=kernels.pointwise if self.size == 1 else None,
             name="conv",
         )(x)
         norm = nn.BatchNorm(use_running_average=not train, momentum=0.9, name="norm")

@@ -25,7 +25,7 @@ def texture(height, width):
 @pytest.mark.parametrize("size", [16, 32, 100])
 def test_inside_the_crop_pasting_is_the_papers_warp(field, crop, size):
     picture, field = texture(420, 500), cv2.resize(field, (size, size))
-    expected = jaxtoon.warp_image(cut(picture, crop), field)
+    expected = np.asarray(jaxtoon.warp_image(cut(picture, crop), field))
     paste(picture, crop, feather(field, crop))
     assert np.abs(cut(picture, crop) - expected)[12:-12, 12:-12].mean() < 0.55
 
