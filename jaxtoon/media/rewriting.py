@@ -9,6 +9,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from av.container import InputContainer
 from PIL import Image
 
@@ -74,7 +75,8 @@ def _write_behind(
 
     def write(shown: Shown, pixels: Pixels) -> None:
         write_sound()
-        stored = shown.stored if shown.colours == spec.colours else None
+        comparable = shown.colours == spec.colours and not np.may_share_memory(pixels, shown.pixels)
+        stored = shown.stored if comparable and pixels.shape == shown.pixels.shape else None
         picture = patched(stored, shown.pixels, pixels) if stored else pixels
         recorder.frame(picture, shown.time, shown.duration)
 

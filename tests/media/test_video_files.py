@@ -39,7 +39,10 @@ def film(path, frames, times=None, *, pixels="yuv420p", turn=0, sound=None, **ta
 
 def copy(source, output, local=True):
     rewrite(
-        Path(source), Path(output), lambda frames: (frame.pixels for frame in frames), local=local
+        Path(source),
+        Path(output),
+        lambda frames: (frame.pixels.copy() for frame in frames),
+        local=local,
     )
     return list(read_frames(output))
 
@@ -102,6 +105,14 @@ def test_patching_equals_converting_and_keeps_every_other_bit(head, space, level
     np.testing.assert_array_equal(patched(frame, shown, shown).to_ndarray(), before)
     error = result - stored(truth).to_ndarray().astype(float)
     assert abs(error[52:150, 42:140].mean()) < 0.5 and np.abs(error[200:]).mean() < 0.5
+
+
+def test_an_edit_made_in_place_is_not_lost(head):
+    def darken(frames):
+        return (np.floor_divide(frame.pixels, 2, out=frame.pixels) for frame in frames)
+
+    rewrite(film("a.mp4", [head]), "b.mp4", darken, local=True)
+    assert np.abs(next(read_frames("b.mp4")).pixels.astype(float) - head // 2).mean() < 6
 
 
 def test_odd_sides_repeat_their_last_line(head):
