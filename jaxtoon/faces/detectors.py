@@ -47,9 +47,9 @@ def load_detector(name_or_file: str | Path = "auto") -> Detector:
     try:
         return _yunet(hub.find_yunet(insist=insist))
     except hub.DownloadError as error:
-        cause = f"YuNet could not be downloaded ({error}); {_GET_YUNET}"
+        cause = f"could not be downloaded ({error}); {_GET_YUNET}"
     if insist:
-        raise InputError(cause)
+        raise InputError(f"yunet: {cause}")
     _announce_fallback(cause)
     return load_detector("viola-jones")
 
@@ -63,4 +63,4 @@ def _yunet(file: Path) -> Detector:
 def _announce_fallback(cause: str) -> None:
     if not _announced.is_set():
         _announced.set()
-        logging.getLogger(__name__).info("using the Viola-Jones detector, since %s", cause)
+        logging.getLogger(__name__).info("using the Viola-Jones detector, since YuNet %s", cause)
