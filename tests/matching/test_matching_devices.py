@@ -142,5 +142,6 @@ def test_sketches_lower_with_full_precision():
 
 def test_the_example_learns_features_that_recognise_new_people():
     example = runpy.run_path(Path(__file__).parents[2] / "examples" / "learn_strip_features.py")
-    before, after = example["main"]()
+    with jax.numpy_dtype_promotion("standard"):  # Adam raises a float to an integer power
+        before, after = example["main"]()
     assert before < 0.5 < 0.9 <= after
