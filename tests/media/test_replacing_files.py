@@ -44,6 +44,9 @@ def test_a_marked_video_plays(head, suffix):
             recorder.frame(head, time, 1)
     assert outputs.is_ours(path) and outputs.VIDEO.holds(path)
     assert len(list(read_frames(path))) == 3
+    if suffix in (".mkv", ".webm"):  # the mark lies within the segment, or FFmpeg would warn
+        segment = path.read_bytes().partition(b"\x18S\x80g")[2]
+        assert int.from_bytes(segment[1:8]) == len(segment) - 8
 
 
 def test_other_results_are_marked_until_they_are_edited(field):
