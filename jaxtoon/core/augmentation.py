@@ -37,7 +37,7 @@ def augment(key: Array, pair: Pair, *, most: Augmentation = PAPER_AUGMENTATION) 
     batch = jnp.shape(pair.photo)[:-3]
     each = partial(_augment_one, most=most)
     for _ in batch:
-        each = jax.vmap(each)  # type: ignore[assignment]
+        each = jax.vmap(each)
     return each(jax.random.split(key, batch) if batch else key, pair)
 
 

@@ -5,7 +5,7 @@ Details that both pictures show tell how the frames lie.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -96,7 +96,7 @@ def _matches(photo: Pixels, caricature: Pixels) -> tuple[Points, Points, int]:
     return ours[[m.queryIdx for m in clear]], theirs[[m.trainIdx for m in clear]], details
 
 
-def _details(picture: Pixels) -> tuple[Points, np.ndarray | None]:
+def _details(picture: Pixels) -> tuple[Points, Any]:
     """SIFT's points, in the picture's own pixels, and their descriptors."""
     scale = min(1, _SEARCH_SIDE / math.sqrt(math.prod(picture.shape[:2])))
     small = resized(picture, *(max(1, round(side * scale)) for side in picture.shape[1::-1]))
