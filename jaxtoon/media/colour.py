@@ -77,4 +77,4 @@ def _light_of_levels(curve: int) -> NDArray[np.float32]:
 def _srgb_of_light() -> NDArray[np.uint8]:
     light = np.linspace(0, 1, _LEVELS)
     signal = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
-    return np.rint(255 * signal).astype(np.uint8)
+    return np.asarray(np.rint(255 * signal), np.uint8)

@@ -63,7 +63,7 @@ def test_other_results_are_marked_until_they_are_edited(field):
 
 
 def test_models_are_told_by_their_header():
-    toon, heads = ROOT / "jaxtoon/assets/default.safetensors", ROOT / "cyclo/io/heads.safetensors"
+    toon, heads = ROOT / "jaxtoon/assets/style.safetensors", ROOT / "cyclo/io/heads.safetensors"
     assert outputs.MODEL.holds(toon) and not outputs.MODEL.holds(heads)
     assert outputs.HEAD_MODEL.holds(heads) and not outputs.HEAD_MODEL.holds(toon)
     safetensors.numpy.save_file({"cyclo": np.zeros(1)}, "model.safetensors", {"format": "pt"})
