@@ -52,12 +52,13 @@ def unrest(warps, flows, points) -> tuple[float, float]:
 
 
 def compare(alone, ours, flows):
-    """`unrest` of each kind of warps, wherever both hold one face, and our lag in frames."""
+    """`unrest` of each kind of warps, wherever both hold a face, and our lag in frames."""
     unrests, moves, gaps = [], [], []
-    for start in range(len(flows) - 1):
-        six = list(itertools.chain(*alone[start : start + 3], *ours[start : start + 3]))
-        if len(six) == 6 and all(same_place(six[0].crop, warp.crop) for warp in six):
-            x, y, side, _ = six[0].crop
+    for start, first in ((at, warp) for at in range(len(flows) - 1) for warp in alone[at]):
+        frames = [*alone[start : start + 3], *ours[start : start + 3]]
+        six = [next((w for w in warps if same_place(first.crop, w.crop)), None) for warps in frames]
+        if all(six):
+            x, y, side, _ = first.crop
             points = np.float32((x, y) + side * FACE)
             unrests.append(
                 [unrest(t, flows[start : start + 2], points) for t in (six[:3], six[3:])]
@@ -81,7 +82,7 @@ def main() -> None:
         greys = [cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY) for frame in frames]
         flows = [cv2.DISOpticalFlow.create().calc(*two, None) for two in itertools.pairwise(greys)]
         for name, detector in DETECTORS.items():
-            settings = make_settings(detector=detector, faces=1)
+            settings = make_settings(detector=detector)
             alone = [warps(settings, [frame])[0] for frame in frames]
             result = compare(alone, warps(settings, frames), flows)
             print(f"| {clip} | {name} | {cells(*result) if result else 'too few faces found'} |")

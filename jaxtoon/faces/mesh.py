@@ -16,6 +16,7 @@ from jaxtoon.media.photos import Pixels
 from jaxtoon.model.mesh import VIEW, VIEW_DROP, VIEW_RADII, VIEW_REACH, MeshNetwork
 
 SURE = 0.9  # the score from which a settled mesh is taken to lie on a face
+_SURE_ASKEW, _UPRIGHT = 0.9995, math.radians(60)  # faces are seldom rolled further than this
 _HOPELESS = 0.02  # the score below which a rough view is not looked at again
 _MOST_PASSES = 4
 _SETTLED = 0.06  # a pass that moves the view by less than this share of its side is the last
@@ -112,7 +113,8 @@ def _settle(image: Pixels, view: Crop) -> Mesh | None:
         before, view = view, mesh.view
         moves = (math.dist(before[:2], view[:2]), abs(view.side - before.side))
         if max(max(moves) / view.side, abs(view.roll - before.roll) / 2) < _SETTLED:
-            return mesh if mesh.score > SURE else None
+            upright = math.cos(mesh.roll) > math.cos(_UPRIGHT)
+            return mesh if mesh.score > (SURE if upright else _SURE_ASKEW) else None
     return None
 
 

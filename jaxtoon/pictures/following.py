@@ -13,10 +13,10 @@ import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Complex
+from jaxtyping import Array, ArrayLike, Complex
 
 from jaxtoon.core.folds import unfold
-from jaxtoon.core.meshes import OUTLINES
+from jaxtoon.core.meshes import INNER_LIPS, OUTER_LIPS, OUTLINES
 from jaxtoon.core.pinning import pin
 from jaxtoon.core.warping import warp_image
 from jaxtoon.faces import Crop, cut
@@ -30,13 +30,15 @@ Points = Complex[np.ndarray, " n"]  # x + iy, in pixels of the picture
 _VIEW = 128  # pixels, of the crop that the flow sees
 _FACE = np.s_[46:102, 42:86]  # its part from brows to chin
 _CONTRAST = 40  # grey levels: the deviation that the face is given there
-_FLOW_WINDOW = (13, 13)
-_LOST_FLOW = 14  # grey levels: the median error from which the flow has lost the face
+_FLOW_WINDOW, _LIP_WINDOW = (31, 31), (11, 11)  # a wide one is steadier, but lips move apart
+_LOST_FLOW = 24  # grey levels: the median error from which the flow has lost the face
 _HELD = 0.5  # the score from which the mesh still counts as on the face
-_DRAW_TIME = 0.3  # seconds: the time constant with which points are drawn to the mesh
+_DRAW_TIME = 0.5  # seconds: the time constant with which points are drawn to the mesh
 _TOLERANCE = 0.07  # of the crop's side: a point this far from the mesh is put back on it
+_STEEPNESS = 3  # of the pull, as a point strays that far
 _CARRY_REACHES = (0.15, 0.07, 0.04)
 _USED = np.array(OUTLINES)
+_LIPS = np.isin(_USED, OUTER_LIPS + INNER_LIPS)
 
 
 class Followed(NamedTuple):
@@ -57,16 +59,16 @@ def follow(before: Pixels, after: Pixels, face: Followed, elapsed: float) -> Fol
     flowed = _flow(before, after, face)
     points = face.points if flowed is None else flowed
     crop = _moved_with(face.crop, face.points, points)
-    mesh = read_mesh(after, view_around(crop))
+    view = _moved_with(face.mesh.view, face.points, points) if face.mesh else view_around(crop)
+    mesh = read_mesh(after, view)
     if mesh.score < _HELD:
         return None if flowed is None else Followed(crop, points, None)
-    if flowed is None or _apart(crop, mesh.crop) > _TOLERANCE:
+    if flowed is None or _apart(view, mesh.view) > _TOLERANCE:
         mesh = read_mesh(after, mesh.view)
-    gaps, gentle = _outline(mesh) - points, 1 - math.exp(-elapsed / _DRAW_TIME)
-    shares = np.minimum(gentle + (abs(gaps) / (_TOLERANCE * crop.side)) ** 2, 1)
-    drawn = points + shares * gaps
-    crop = _moved_with(crop, points, drawn)
-    return Followed(_towards(crop, mesh.crop, gentle / 3), drawn, mesh)
+    aim, gaps = mesh.crop, _outline(mesh) - points
+    astray = max(_apart(crop, aim), abs(math.log(aim.side / crop.side)) / 3)
+    drawn = points + _pull(abs(gaps) / crop.side, elapsed) * gaps
+    return Followed(_towards(crop, aim, float(_pull(astray, elapsed))), drawn, mesh)
 
 
 def in_crop(face: Followed) -> Field:
@@ -96,6 +98,12 @@ def same_place(first: Crop, second: Crop) -> bool:
     return _apart(first, second) < 0.25 and 0.6 < first.side / second.side < 1 / 0.6
 
 
+def _pull(gaps: ArrayLike, elapsed: float) -> np.ndarray:
+    """The share of each gap, given in sides of the crop, that is closed in one frame."""
+    gentle = 1 - math.exp(-elapsed / _DRAW_TIME)
+    return np.asarray(np.minimum(gentle + (np.asarray(gaps) / _TOLERANCE) ** _STEEPNESS, 1))
+
+
 def _apart(first: Crop, second: Crop) -> float:
     return math.dist(first[:2], second[:2]) / min(first.side, second.side)
 
@@ -113,6 +121,15 @@ def _flow(before: Pixels, after: Pixels, face: Followed) -> Points | None:
     found = found[:, 0] > 0
     if found.mean() < 0.5 or np.median(errors[found]) > _LOST_FLOW:
         return None
+    ends[_LIPS] = cv2.calcOpticalFlowPyrLK(
+        old,
+        new,
+        starts[_LIPS],
+        ends[_LIPS],
+        winSize=_LIP_WINDOW,
+        maxLevel=0,
+        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+    )[0]
     moves = np.where(found[:, None], ends - starts, np.median((ends - starts)[found], axis=0))
     outward = cmath.rect(face.crop.side / _VIEW, face.crop.roll)
     return np.asarray(face.points + moves @ (1, 1j) * outward)
@@ -128,7 +145,7 @@ def _grey_view(frame: Pixels, crop: Crop) -> Pixels:
 def _moved_with(crop: Crop, old: Points, new: Points) -> Crop:
     """The crop after the shift, turn and scaling that best take `old` to `new`."""
     spokes = old - old.mean()
-    turn = np.vdot(spokes, new) / np.vdot(spokes, spokes)
+    turn = cmath.rect(new.std() / old.std(), cmath.phase(np.vdot(spokes, new)))
     centre = complex(new.mean() + turn * (complex(crop.x, crop.y) - old.mean()))
     return Crop(centre.real, centre.imag, crop.side * abs(turn), crop.roll + cmath.phase(turn))
 

@@ -1,5 +1,8 @@
 """The shipped model exaggerates each face in its own way, and its file keeps its meaning."""
 
+import lzma
+from pathlib import Path
+
 import jax
 import numpy as np
 import pytest
@@ -89,3 +92,16 @@ def test_a_saved_model_holds_its_mesh(tmp_path):
     )
     np.testing.assert_array_equal(saved, shipped)
     assert np.abs(saved - plain).mean() > 0.005
+
+
+def test_format_2_keeps_its_meaning(tmp_path):
+    """The kept file has the shipped model's tensors, filled with patterns that compress."""
+    kept = Path(__file__).with_name("model-v2.safetensors.xz")
+    (tmp_path / "model").write_bytes(lzma.decompress(kept.read_bytes()))
+    field = jaxtoon.predict_field(jaxtoon.load(tmp_path / "model"), FACE, raw=True)
+    recorded = [
+        [-0.13, -1.65, 0.41, -3.5, -0.61, -1.01],
+        [2.62, 1.57, 0.48, -2.2, -3.76, 0.77],
+        [-4.37, -1.2, -0.51, 0.71, 6.1, -1.67],
+    ]
+    np.testing.assert_allclose(127.5 * field[9:26:8, 10:23:6].reshape(3, 6), recorded, atol=0.1)

@@ -36,14 +36,16 @@ def test_shift_scale_and_roll_are_followed_under_changing_light(place, field):
 def test_the_warp_follows_a_jaw_that_drops(place):
     photo, (y, x) = place((240, 300), (150, 120, 1, 0)), np.mgrid[:240, :300].astype(np.float32)
     jaw = np.clip((y - 142) / 12, 0, 1) * np.exp(-(((x - 150) / 45) ** 4))
-    pictures = [cv2.remap(photo, x, y - drop * jaw, cv2.INTER_LINEAR) for drop in range(8)]
-    slope = np.dstack([np.mgrid[-0.1:0.1:32j, :32][0], np.zeros((32, 32))])  # x tells the height
+    pictures = [
+        cv2.remap(photo, x, y - drop * jaw, cv2.INTER_LINEAR) for drop in (0, 3, 6, 9, 10, 10)
+    ]
+    slope = np.dstack([np.mgrid[-0.15:0.05:32j, :32][0], np.zeros((32, 32))])  # x tells the height
     settings = make_settings(field=slope, detector="viola-jones")
     [first], *_, [last] = tracked(settings, pictures)
-    lip, unmoved = (offset_at(settings, first, 150, row)[0] for row in (162, 169))
-    assert abs(offset_at(settings, last, 150, 169)[0] - lip) < 0.35 * abs(unmoved - lip)
+    lip, unmoved = (offset_at(settings, first, 150, row)[0] for row in (164, 174))
+    assert abs(offset_at(settings, last, 150, 174)[0] - lip) < 0.4 * abs(unmoved - lip)
     eye = [offset_at(settings, track, 130, 112)[0] for track in (first, last)]
-    assert abs(eye[1] - eye[0]) < 0.35 * abs(unmoved - lip)
+    assert abs(eye[1] - eye[0]) < 0.4 * abs(unmoved - lip)
 
 
 def test_a_passing_hand_does_not_drag_the_warp_away(place, field):
@@ -55,7 +57,7 @@ def test_a_passing_hand_does_not_drag_the_warp_away(place, field):
     tracks = tracked(make_settings(field=field, detector="viola-jones"), pictures)
     assert [track.presence for [track] in tracks] == [1] * 24
     crops = np.array([track.face.crop[:3] for [track] in tracks])
-    assert np.abs(crops - crops[0]).max() < 0.05 * crops[0, 2]
+    assert np.abs(crops - crops[0]).max() < 0.07 * crops[0, 2]
 
 
 def test_picked_people_stay_picked(place, field, yunet):

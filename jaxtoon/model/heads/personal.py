@@ -26,8 +26,8 @@ class Blend(NamedTuple):
     mean: float = 0.62  # of the artists' mean warp
     mean_smiling: float = 0.33  # more of it for a smile, since it is mostly a wider grin
     style: float = 0.95  # of what the ensemble adds to that mean for this face
-    departure: float = 1.3
-    eyes: float = 0.4
+    departure: float = 1.4
+    eyes: float = 0.8
     nose: float = 1.2
     mouth: float = 2.0
 
@@ -41,8 +41,13 @@ _SMILE_LIFTS = (0.02, 0.1)  # radii by which the mouth's corners are raised: no 
 _ROUND_MOUTHS = (0.55, 0.8)  # the `roundness` at which a mouth starts to keep its width, and does
 _TURNS = (0.35, 1.0)  # radians of yaw: nearly frontal, and nearly a profile
 _TURNED_STYLE, _TURNED_DEPARTURE = 0.2, 0.6  # the shares that are left there
-_REACHES = (0.25, 0.15, 0.1, 0.07, 0.05, 0.035, 0.035, 0.035)
-_USED = np.array(meshes.OUTLINES)
+_REACHES = (0.25, 0.15, 0.1, 0.07, 0.05, 0.035, 0.035, 0.025, 0.025)
+# Eyes are hardly a cell of the field high, so their lids are carried with them.
+_EYES = (
+    (*meshes.LEFT_EYE, 29, 27, 28, 24, 23, 22),
+    (*meshes.RIGHT_EYE, 259, 257, 258, 254, 253, 252),
+)
+_USED = np.unique([*meshes.OUTLINES, *_EYES[0], *_EYES[1]])
 
 
 def with_mesh(model: Model, faces: dict[str, Any]) -> Model:
@@ -130,7 +135,7 @@ def _in_shape(points: Points, moves: Points, *, eyes: Array, nose: Array, mouth:
         return inside * jnp.array([undone], jnp.float32) * (wanted - moves)
 
     changes = [
-        *(carried(eye, (eyes, eyes), (1, 1)) for eye in (meshes.LEFT_EYE, meshes.RIGHT_EYE)),
+        *(carried(eye, (eyes, eyes), (1, 1)) for eye in _EYES),
         *(carried(b, (0.0, 0.0), (0, _LEVEL_BROWS)) for b in (meshes.LEFT_BROW, meshes.RIGHT_BROW)),
         carried(meshes.NOSE + meshes.NOSE_RIDGE, (nose, 0.0), (1, 0)),
         carried(meshes.OUTER_LIPS + meshes.INNER_LIPS, (mouth, _FULLER_MOUTH), (1, 1)),
