@@ -43,7 +43,8 @@ def measure_sitters(
 
     With `labels`, traits are read from those meshes in place of our own.
     """
-    meshes, found = _read_meshes(labels) if labels else None, {}
+    meshes = _read_meshes(labels) if labels else None
+    found: dict[str, Any] = {}
     if people:
         files = [file for folder in people for file in _photos_under(folder)]
         sitters = _sitters(files, meshes, people[0])

@@ -7,7 +7,7 @@ flow, and are drawn to the mesh: gently while the two agree, and at once when th
 
 import cmath
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import jax
@@ -16,7 +16,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Complex
 
 from jaxtoon.core.folds import unfold
-from jaxtoon.core.meshes import INNER_LIPS, OUTER_LIPS, OUTLINES
+from jaxtoon.core.meshes import OUTLINES
 from jaxtoon.core.pinning import pin
 from jaxtoon.core.warping import warp_image
 from jaxtoon.faces import Crop, cut
@@ -30,15 +30,15 @@ Points = Complex[np.ndarray, " n"]  # x + iy, in pixels of the picture
 _VIEW = 128  # pixels, of the crop that the flow sees
 _FACE = np.s_[46:102, 42:86]  # its part from brows to chin
 _CONTRAST = 40  # grey levels: the deviation that the face is given there
-_FLOW_WINDOW, _LIP_WINDOW = (31, 31), (11, 11)  # a wide one is steadier, but lips move apart
+_FLOW_WINDOW = (31, 31)
 _LOST_FLOW = 24  # grey levels: the median error from which the flow has lost the face
 _HELD = 0.5  # the score from which the mesh still counts as on the face
 _DRAW_TIME = 0.5  # seconds: the time constant with which points are drawn to the mesh
 _TOLERANCE = 0.07  # of the crop's side: a point this far from the mesh is put back on it
 _STEEPNESS = 3  # of the pull, as a point strays that far
+_FACE_REACH = 0.25  # of the crop's side: from a face's middle to its edge
 _CARRY_REACHES = (0.15, 0.07, 0.04)
 _USED = np.array(OUTLINES)
-_LIPS = np.isin(_USED, OUTER_LIPS + INNER_LIPS)
 
 
 class Followed(NamedTuple):
@@ -66,7 +66,10 @@ def follow(before: Pixels, after: Pixels, face: Followed, elapsed: float) -> Fol
     if flowed is None or _apart(view, mesh.view) > _TOLERANCE:
         mesh = read_mesh(after, mesh.view)
     aim, gaps = mesh.crop, _outline(mesh) - points
-    astray = max(_apart(crop, aim), abs(math.log(aim.side / crop.side)) / 3)
+    # Size and roll only ease toward the mesh's: an opening mouth would make the whole warp pulse.
+    crop = face.crop._replace(x=crop.x, y=crop.y)
+    twist = math.hypot(math.log(aim.side / crop.side), aim.roll - crop.roll)
+    astray = max(_apart(crop, aim), twist * _FACE_REACH)
     drawn = points + _pull(abs(gaps) / crop.side, elapsed) * gaps
     return Followed(_towards(crop, aim, float(_pull(astray, elapsed))), drawn, mesh)
 
@@ -115,21 +118,12 @@ def _outline(mesh: Mesh) -> Points:
 def _flow(before: Pixels, after: Pixels, face: Followed) -> Points | None:
     old, new = (_grey_view(frame, face.crop) for frame in (before, after))
     starts = in_crop(face) * np.float32(FEATHERED_SPAN * _VIEW / 2) + np.float32((_VIEW - 1) / 2)
-    ends, found, errors = cv2.calcOpticalFlowPyrLK(
+    flow: Any = cv2.calcOpticalFlowPyrLK(
         old, new, starts, starts.copy(), winSize=_FLOW_WINDOW, maxLevel=2
     )
-    found = found[:, 0] > 0
+    ends, found, errors = flow[0], flow[1][:, 0] > 0, flow[2]
     if found.mean() < 0.5 or np.median(errors[found]) > _LOST_FLOW:
         return None
-    ends[_LIPS] = cv2.calcOpticalFlowPyrLK(
-        old,
-        new,
-        starts[_LIPS],
-        ends[_LIPS],
-        winSize=_LIP_WINDOW,
-        maxLevel=0,
-        flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
-    )[0]
     moves = np.where(found[:, None], ends - starts, np.median((ends - starts)[found], axis=0))
     outward = cmath.rect(face.crop.side / _VIEW, face.crop.roll)
     return np.asarray(face.points + moves @ (1, 1j) * outward)

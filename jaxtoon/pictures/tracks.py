@@ -169,9 +169,10 @@ def _predicted(settings: Settings, track: Track, frame: Frame, others: list[Crop
     earlier = [easing.stages[1:] for easing in track.easings]
     if earlier and settings.detector:
         earlier[0] = np.asarray(following.carry(earlier[0], track.anchors, anchors))
+    earlier = earlier or [np.stack([warp.field] * 2) for warp in warps]
     easings = [
-        Easing(np.stack([warp.field, *stages]), warp.crop.side / crop.side)
-        for warp, stages in zip(warps, earlier or [[w.field] * 2 for w in warps], strict=True)
+        Easing(np.concatenate([warp.field[None], stages]), warp.crop.side / crop.side)
+        for warp, stages in zip(warps, earlier, strict=True)
     ]
     return track._replace(easings=easings, anchors=anchors, predicted=frame.time)
 

@@ -30,7 +30,10 @@ def test_shift_scale_and_roll_are_followed_under_changing_light(place, field):
     [old], [new] = tracked(settings, [before, (after * 0.85).astype(np.uint8)])
     moved = (old.face.points - (140 + 120j)) * 1.04 * np.exp(1j * math.radians(4)) + 148 + 116j
     assert abs(new.face.points - moved).mean() < 0.7
-    assert math.degrees(new.face.crop.roll - old.face.crop.roll) == pytest.approx(4, abs=0.6)
+    pictures = [before] + [place((240, 300), (140, 120, 1.2, 30))] * 20
+    [last] = tracked(settings, pictures)[-1]
+    assert math.degrees(last.face.crop.roll - old.face.crop.roll) == pytest.approx(20, abs=3)
+    assert last.face.crop.side / old.face.crop.side == pytest.approx(1.2, abs=0.04)
 
 
 def test_the_warp_follows_a_jaw_that_drops(place):

@@ -132,7 +132,7 @@ def _in_shape(points: Points, moves: Points, *, eyes: Array, nose: Array, mouth:
         wanted = drift + jnp.stack([jnp.asarray(share) for share in growth])[None] * (
             points - centre
         )
-        return inside * jnp.array([undone], jnp.float32) * (wanted - moves)
+        return jnp.array([undone], jnp.float32) * inside * (wanted - moves)
 
     changes = [
         *(carried(eye, (eyes, eyes), (1, 1)) for eye in _EYES),

@@ -72,7 +72,7 @@ def gather(labels: Labels, scenes: Sequence[Path], detectors: Sequence[Detector]
 def draw_batch(random: Generator, material: Material, size: int) -> Example:
     examples = [_example(random, material) for _ in range(size)]
     views, *answers = zip(*examples, strict=True)
-    return Example(np.stack(views), *(np.array(part, np.float32) for part in answers))
+    return Example._make([np.stack(views), *(np.array(part, np.float32) for part in answers)])
 
 
 def _detected(pixels: Pixels, mean_shape: np.ndarray, detector: Detector) -> Label | None:
@@ -134,7 +134,8 @@ def _other(random: Generator, material: Material) -> Pixels:
     scene, crop = material.others[random.integers(len(material.others))]
     if random.random() < 0.4:
         height, width, _ = scene.shape
-        crop = Crop(*random.random(2) * (width, height), random.uniform(0.1, 0.6) * height)
+        x, y = random.random(2) * (width, height)
+        crop = Crop(x, y, random.uniform(0.1, 0.6) * height)
     view = cut(scene, _jittered(random, crop, random.choice([0.5, 2])), VIEW)
     return view[..., random.permutation(3)] if random.random() < 0.5 else view
 

@@ -76,7 +76,7 @@ def rough_label(mean_shape: np.ndarray, five_points: Float[np.ndarray, "5 2"]) -
 
 
 def mirror_shapes(shapes: np.ndarray, partners: np.ndarray) -> np.ndarray:
-    return np.asarray(shapes[..., partners, :] * np.float32([-1, 1, 1]))
+    return np.asarray(shapes[..., partners, :] * np.array([-1, 1, 1], np.float32))
 
 
 def _radii(meshes: Meshes) -> Float[np.ndarray, " n"]:
