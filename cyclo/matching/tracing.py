@@ -223,6 +223,8 @@ def _over_mesh(kernel: Kernel, setup: Setup, operands: Operands) -> Any:
 
 def _broadcast(kernel: Kernel, setup: Setup, operands: Operands) -> Any:
     shape = _leading_shape(operands)
+    if 0 in shape:
+        return _for_no_pairs(kernel, setup, operands, shape)
     count, (n, values), m = math.prod(shape), operands.a.shape[-2:], operands.b.shape[-2]
     xs, ys = operands.a.reshape(-1, n, values), operands.b.reshape(-1, m, values)
     i = jnp.arange(len(xs), dtype=np.int32).reshape(operands.a.shape[:-2])
@@ -249,3 +251,11 @@ def _broadcast(kernel: Kernel, setup: Setup, operands: Operands) -> Any:
     else:
         found = match(setup.platform, xs, ys, pairs)
     return jax.tree.map(lambda each: each.reshape(shape + each.shape[1:]), found)
+
+
+def _for_no_pairs(kernel: Kernel, setup: Setup, operands: Operands, shape: tuple[int, ...]) -> Any:
+    def resized(leading: tuple[int, ...], arrays: Any) -> Any:
+        return jax.tree.map(lambda x: jnp.zeros(leading + x.shape[len(shape) :], x.dtype), arrays)
+
+    one_pair = resized((1,) * len(shape), operands)
+    return resized(shape, jax.eval_shape(partial(_broadcast, kernel, setup), one_pair))

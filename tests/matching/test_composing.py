@@ -28,6 +28,11 @@ def test_a_gallery_is_an_argument_of_jit_and_vmap_and_is_traced_once(items, refe
     np.testing.assert_allclose(jax.jit(cyclo.pairwise)(gallery), expected, rtol=1e-5)
 
 
+def test_vmap_over_no_items_gives_no_distances(items):
+    none = np.zeros((0, 6, 3), np.float32)
+    assert jax.vmap(cyclo.distance, (None, 0))(items[0], none).shape == (0,)
+
+
 def test_a_traced_search_is_the_direct_one(items):
     gallery, probes = cyclo.make_gallery(items + items), np.stack([items[1], items[4]])
     options = {"top": 4, "labels": list("abcabcaabbcc")}
