@@ -1,147 +1,256 @@
-"""Recognition on people whom the head model never saw: `python -m benchmarks.accuracy FOLDER`.
+"""Recognition of people whom training never saw: `python -m benchmarks.accuracy FOLDER TABLE...`.
 
-The Pointing'04 people are split in two, and each half probes with a head model trained on the
-other. FOLDER keeps the two models. A gallery holds one level sweep of each person, from the
-series that the probe is not from. The tables are those of docs/recognition.md.
+FOLDER keeps the remade clips and the peer's vectors. The tables are those of docs/recognition.md:
+default, peer, room and gradients. `peer` runs dlib in the Python that DLIB_PYTHON names.
+`room` needs FOLDER/no-rooms.safetensors, from the manual's `cyclo train` without `--rooms`.
 """
 
-import itertools
+import csv
+import functools
+import json
 import logging
+import os
+import subprocess
 import sys
-import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from cyclo.workflows.methods import CONFIGS, STRANGERS
 
 import cyclo
+from benchmarks import cameras
 from benchmarks.harness import SHARED
-from benchmarks.turning import HABITS
-from cyclo.core.metrics import Strangers, precision_recall, stranger_threshold
-from cyclo.workflows.evaluation import evaluate
-from cyclo.workflows.training import train_heads
+from cyclo.core.naming import threshold_for
+from cyclo.methods.choosing import choose_method
+from cyclo.methods.posed import NETWORK
 from jaxtoon.errors import InputError
-from jaxtoon.media.photos import write_photo
-from jaxtoon.media.videos import list_folder, read_frames
+from jaxtoon.media.photos import read_photo, write_photo
+from jaxtoon.media.videos import list_folder, list_frames
 
-DATA = SHARED / "data" / "pointing04"
-DETECTORS = ("yunet", "viola-jones")
-PEOPLE = list_folder(DATA)
-CLIPS = [clip for person in PEOPLE for clip in list_folder(person)]
-PERSON = np.array([PEOPLE.index(clip.parent) for clip in CLIPS])
-SERIES, TILT = np.array([clip.name[6:].split("_tilt") for clip in CLIPS], int).T
-HALF, NEAR_LEVEL = PERSON % 2, abs(TILT) <= 15
-SAME, UNSEEN = PERSON[:, None] == PERSON, HALF[:, None] == HALF
-GALLERY = (TILT == 0) & (SERIES[:, None] != SERIES)
+LONDON, POINTING = (list_folder(SHARED / "data" / name) for name in ("london", "pointing04"))
+UNSEEN = slice(1, None, 2)
+SIZES, DRAWS = (1, 2, 4, 16, 33), 100  # people enrolled, and random galleries of each size
 
 
-def main(folder: Path) -> None:
-    logging.disable(logging.INFO)
-    models = [folder / f"without-half-{half}.safetensors" for half in (0, 1)]
-    for half, model in enumerate(models):
-        if not model.exists():
-            train_heads(PEOPLE[1 - half :: 2], SHARED / "data" / "autotoon" / "photos", model)
-    tables = {detector: left_out(models, detector) for detector in DETECTORS}
-    show("Method", "Detector", "All pairs: top 1", "top 2", "Tilt to 15", "Tilt 30", rule=True)
-    for detector, table in tables.items():
-        show("default", detector, *ranking(table))
-    for detector in DETECTORS:
-        trials = evaluate(DATA, options=cyclo.Options(detector=detector)).trials
-        for config in CONFIGS[1:]:
-            show(config, detector, *ranking(trials[config].distances))
-    for detector, table in tables.items():
-        strangers(detector, table)
-    show(
-        "Habit",
-        *(f"{d}: {m}" for d in DETECTORS for m in ("top 1", "named", "strangers")),
-        rule=True,
-    )
-    habits(models)
+class Trial(NamedTuple):
+    """Pairs of an enrolled clip's name and a probe's, and the cameras that remake each."""
+
+    people: list[Path]
+    pairs: list[tuple[str, str]]
+    probe_camera: str | None = None
+    gallery_camera: str | None = None
+
+
+def trials(london, pointing):
+    def series(*tilts):
+        return [(f"series{3 - s}_tilt+00", f"series{s}_tilt{t:+03}") for s in (1, 2) for t in tilts]
+
+    smiling = functools.partial(Trial, london, [("neutral", "smiling")])
+    level = functools.partial(Trial, pointing, series(0))
+    found = {
+        "London, smiling": smiling(),
+        "London, dim": smiling("dim"),
+        "London, grey": smiling("grey"),
+        "London, tight": smiling("tight"),
+        "London, both tight": smiling("tight", "tight"),
+        "London, side only": smiling("side"),
+        "Pointing'04, tilts to 15": Trial(pointing, series(0, 15, -15)),
+        "Pointing'04, tilts of 30": Trial(pointing, series(30, -30)),
+        "Pointing'04, dim": level("dim"),
+        "Pointing'04, tight": level("tight"),
+        "Pointing'04, both tight": level("tight", "tight"),
+        "Pointing'04, side only": level("side"),
+    }
+    return {name: trial for name, trial in found.items() if trial.people}
+
+
+def clips_of(folder, trial):
+    """For each pair, the people's enrolled clips and their probes."""
+    cameras_used = (trial.gallery_camera, trial.probe_camera)
+    return [
+        [
+            [remade(folder, p / n, c) for p in trial.people]
+            for n, c in zip(pair, cameras_used, strict=True)
+        ]
+        for pair in trial.pairs
+    ]
+
+
+def remade(folder, clip, camera):
+    if camera is None:
+        return clip
+    copy = folder / camera / clip.parent.name / clip.name
+    if not copy.exists():
+        frames = [read_photo(file) for file in list_frames(clip)]
+        random = np.random.default_rng(list(f"{clip.parent.name}/{clip.name}".encode()))
+        for index, pixels in enumerate(getattr(cameras, camera)(frames, random)):
+            write_photo(copy / f"{index}.png", pixels)
+    return copy
+
+
+class Scores(NamedTuple):
+    """A row for each probe: its distance to each person, which is its own, and its naming."""
+
+    distances: np.ndarray
+    own: np.ndarray
+    namings: list
+
+
+def aligned(method, probe, gallery):
+    return cyclo.distances(probe, gallery, **method.matching)
+
+
+def nearest_strips(_, probe, gallery):
+    """Each strip takes the nearest strip of the item, in any order."""
+    apart = (np.linalg.norm(probe[:, None] - item.astype(float), axis=-1) for item in gallery)
+    return [costs.min(axis=1).mean() for costs in apart]
+
+
+def scorer(folder, options):
+    """A function from a trial to its scores. A probe that is refused is infinitely far away."""
+    method = choose_method(options)
+    read = functools.cache(method.read)
+    enrolled = functools.cache(lambda clip: method.enrolled(read(clip)))
+
+    def row(clip, gallery, match):
+        try:
+            probe = method.probe(turn := read(clip))
+        except InputError:
+            return np.full(len(gallery), np.inf), None
+        found = np.asarray(match(method, probe, gallery)) / method.unit(probe.shape[1])
+        return found, method.naming(turn)
+
+    def scores(trial, match=aligned):
+        rows = []
+        for stored, probes in clips_of(folder, trial):
+            gallery = cyclo.make_gallery([enrolled(clip) for clip in stored])
+            rows += [row(clip, gallery, match) for clip in probes]
+        distances, namings = zip(*rows, strict=True)
+        return Scores(np.array(distances), np.arange(len(rows)) % len(trial.people), list(namings))
+
+    return scores
+
+
+def peer_scores(folder, trial):
+    vectors = peer_vectors(folder)
+    rows = [
+        np.linalg.norm(np.array([vectors[str(c)] for c in stored]) - vectors[str(probe)], axis=1)
+        for stored, probes in clips_of(folder, trial)
+        for probe in probes
+    ]
+    return Scores(np.array(rows), np.arange(len(rows)) % len(trial.people), [])
+
+
+@functools.cache
+def peer_vectors(folder):
+    def box(file):
+        face = cameras.largest_face(read_photo(file))
+        return face and [round(c + way * 0.4 * face.size) for way in (-1, 1) for c in face.centre]
+
+    jobs, out = folder / "dlib-jobs.json", folder / "dlib.json"
+    if not out.exists():
+        every = (clips_of(folder, t) for t in trials(LONDON[UNSEEN], POINTING[UNSEEN]).values())
+        clips = {clip for pairs in every for pair in pairs for part in pair for clip in part}
+        jobs.write_text(
+            json.dumps({str(c): [(str(f), box(f)) for f in list_frames(c)] for c in clips})
+        )
+        script = Path(__file__).with_name("dlib_peer.py")
+        subprocess.run([os.environ["DLIB_PYTHON"], script, jobs, out], check=True)
+    return json.loads(out.read_text())
+
+
+def apart(scores):
+    """Each probe's distance to its own person, and those to the others."""
+    is_own = scores.own[:, None] == np.arange(scores.distances.shape[1])
+    return scores.distances[is_own], scores.distances[~is_own].reshape(len(is_own), -1)
+
+
+def first(scores):
+    own, others = apart(scores)
+    return own < others.min(axis=1)
+
+
+def named_before_strangers(scores):
+    """With the laxest fixed threshold that names no stranger."""
+    own, others = apart(scores)
+    return own < others.min()
+
+
+def outcomes(scores, size):
+    """For each probe, how often it is named among `size` people, and how often as a stranger."""
+    random, rates = np.random.default_rng(0), []
+    for own, others, naming in zip(*apart(scores), scores.namings, strict=True):
+        drawn = [random.permutation(others)[:size].tolist() for _ in range(DRAWS)]
+        named = [(own, sorted(each[: size - 1])) for each in drawn]
+        strangers = [(min(each), sorted(each)[1:]) for each in drawn]
+        rates.append([np.mean([passes(naming, *case) for case in c]) for c in (named, strangers)])
+    return np.array(rates)
+
+
+def passes(naming, distance, rivals):
+    return naming is not None and distance < min([threshold_for(naming, rivals), *rivals])
 
 
 def show(*cells, rule=False):
-    texts = (f"{cell:.1%}" if isinstance(cell, float) else str(cell) for cell in cells)
+    texts = (f"{np.sum(c)} of {len(c)}" if isinstance(c, np.ndarray) else str(c) for c in cells)
     line = "| " + " | ".join(texts) + " |"
     print(f"\n{line}\n{'|---' * len(cells)}|" if rule else line, flush=True)
 
 
-def left_out(models, detector):
-    """Distances between all clips; each row is by the model that never saw the row's person."""
-    options = (cyclo.Options("default", detector, model=model) for model in models)
-    first, second = (evaluate(DATA, options=o).trials["default"].distances for o in options)
-    return np.where(HALF[:, None], second, first)
+def by_size(results):
+    """Named, and strangers named, in galleries of each size that the people can fill."""
+    sizes = [s for s in SIZES if any(s < scores.distances.shape[1] for scores in results.values())]
+    show("Probes", "Top 1", *(f"{size} enrolled" for size in sizes), rule=True)
+    for name, scores in results.items():
+        rates = {
+            s: outcomes(scores, s).mean(axis=0) for s in sizes if s < scores.distances.shape[1]
+        }
+        show(
+            name,
+            first(scores),
+            *("{:.0%}, {:.1%}".format(*rates[s]) if s in rates else "" for s in sizes),
+        )
 
 
-def nearest(table, mask):
-    return np.where(mask, table, np.inf).min(axis=1)
+def by_group(results):
+    """All London trials together, with everybody else enrolled."""
+    with (SHARED / "data" / "london.csv").open() as file:
+        reports = {row["person"]: row for row in csv.DictReader(file)}
+    london = [scores for name, scores in results.items() if name.startswith("London")]
+    rates = np.array([outcomes(scores, len(LONDON[UNSEEN]) - 1) > 0.5 for scores in london])
+    show("Group", "People", "Not named", "Named as a stranger", rule=True)
+    for column in ("gender", "group"):
+        groups = np.array([reports[person.name][column] for person in LONDON[UNSEEN]])
+        for group in np.unique(groups):
+            named, strangers = rates[:, groups == group].reshape(-1, 2).T
+            show(group, np.sum(groups == group), ~named, strangers)
 
 
-def ranking(table):
-    """All pairs among the sweeps tilted by 15 degrees or less; top 1 among all the people."""
-    part = np.ix_(NEAR_LEVEL, NEAR_LEVEL)
-    precision, _ = precision_recall(table[part], SAME[part])
-    right = nearest(table, GALLERY & SAME) < nearest(table, GALLERY & ~SAME)
-    return *precision[:2].tolist(), right[NEAR_LEVEL].mean(), right[~NEAR_LEVEL].mean()
-
-
-def strangers(detector, table):
-    """Every gallery of each size that a half's people can form."""
-    pairs = GALLERY & UNSEEN & ~SAME & NEAR_LEVEL[:, None] & np.isfinite(table)
-    apart = [table[pairs & (half == HALF)[:, None]] for half in (0, 1)]
-    fitted = [Strangers(float(each.mean()), float(each.std())) for each in apart]
-    print(f"\n{detector}: {table[pairs].mean():.3f} +- {table[pairs].std():.3f}; halves: {fitted}")
-    columns = ("Named: tilt to 15", "tilt 30", "Strangers named: tilt to 15", "tilt 30")
-    show("Threshold", "People", *columns, rule=True)
-    for source, by_half in {"shipped": [STRANGERS] * 2, "other half's": fitted[::-1]}.items():
-        for size in (1, 2, 4):
-            limits = (stranger_threshold(by_half[half], size) for half in HALF)
-            rates = np.array([named(table, i, size, limit) for i, limit in enumerate(limits)]).T
-            show(source, size, *(r[t].mean() for r in rates for t in (NEAR_LEVEL, ~NEAR_LEVEL)))
-    own = nearest(table, GALLERY & SAME)
-    for size in (10, 100, 10_000):  # too few people to count strangers; only the threshold's cost
-        within = own < stranger_threshold(STRANGERS, size)
-        show("shipped", size, within[NEAR_LEVEL].mean(), within[~NEAR_LEVEL].mean(), "", "")
-
-
-def named(table, probe, size, limit):
-    """How often a probe is named with its person among `size` enrolled, and without."""
-    (own,), others = (table[probe, (GALLERY & UNSEEN & m)[probe]] for m in (SAME, ~SAME))
-    right = [own < min((limit, *rest)) for rest in itertools.combinations(others, size - 1)]
-    return np.mean(right), np.mean([min(g) < limit for g in itertools.combinations(others, size)])
-
-
-def habits(models):
-    """The level sweeps, remade, against galleries of their half of the people."""
-    level = np.flatnonzero(TILT == 0)
-    sweeps = {i: np.stack([frame.pixels for frame in read_frames(CLIPS[i])]) for i in level}
-    with tempfile.TemporaryDirectory() as scratch:
-        for detector, i in itertools.product(DETECTORS, level):
-            gallery = Path(scratch, f"{detector}-{HALF[i]}-{3 - SERIES[i]}")
-            options = cyclo.Options(detector=detector, model=models[HALF[i]])
-            cyclo.enroll(gallery, CLIPS[i].parent.name, [CLIPS[i]], options=options)
-        for name, habit in HABITS.items():
-            outcomes = []
-            for i, other in zip(level, np.roll(level, 4), strict=True):
-                clip = Path(scratch, name, str(i))
-                for index, pixels in enumerate(habit(sweeps[i], sweeps[other])):
-                    write_photo(clip / f"{index}.jpg", pixels)
-                galleries = (Path(scratch, f"{d}-{HALF[i]}-{SERIES[i]}") for d in DETECTORS)
-                person, model = CLIPS[i].parent.name, models[HALF[i]]
-                outcomes.append([outcome(g, clip, person, model) for g in galleries])
-            show(name, *np.mean(outcomes, axis=0).ravel())
-
-
-def outcome(gallery, clip, person, model):
-    """Whether the person is nearest, is named, and would be given another's name if unenrolled."""
-    with cyclo.identifier(gallery, options=cyclo.Options(model=model)) as identify:
-        try:
-            name, matches = identify(clip)
-        except InputError:
-            return False, False, False
-    other = next(match.distance for match in matches if match.name != person)
-    limit = stranger_threshold(STRANGERS, len(matches) - 1)
-    return matches[0].name == person, name == person, other < limit
+def main(folder: Path, tables: list[str]) -> None:
+    logging.disable(logging.INFO)
+    os.environ["JAXTOON_YUNET"] = str(SHARED / "models" / "face_detection_yunet_2023mar.onnx")
+    unseen, default = trials(LONDON[UNSEEN], POINTING[UNSEEN]), scorer(folder, cyclo.Options())
+    if "default" in tables:
+        by_size(results := {name: default(trial) for name, trial in unseen.items()})
+        by_group(results)
+    if "peer" in tables:
+        show("Probes", "Top 1: ours", "dlib", "Named: ours", "without the DP", "dlib", rule=True)
+        for name, trial in unseen.items():
+            ours, plain, peer = (
+                default(trial),
+                default(trial, nearest_strips),
+                peer_scores(folder, trial),
+            )
+            show(name, first(ours), first(peer), *map(named_before_strangers, (ours, plain, peer)))
+    if "room" in tables:
+        scores = scorer(folder, cyclo.Options(model=folder / "no-rooms.safetensors"))
+        found = {name: scores(trial) for name, trial in trials([], POINTING).items()}
+        by_size({name: s._replace(namings=[NETWORK] * len(s.own)) for name, s in found.items()})
+    if "gradients" in tables:
+        scores = scorer(folder, cyclo.Options(features="gradients"))
+        wanted = [name for name in unseen if name.endswith(("smiling", "15", "both tight"))]
+        by_size({name: scores(trials(LONDON, POINTING)[name]) for name in wanted})
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:])

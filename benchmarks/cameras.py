@@ -1,7 +1,12 @@
 """Other cameras: each remakes the frames of a clip. None shares code with the augmentation."""
 
+import functools
+
 import cv2
 import numpy as np
+
+from benchmarks.harness import SHARED
+from jaxtoon.faces import load_detector
 
 
 def dim(frames, random):
@@ -22,8 +27,24 @@ def grey(frames, _):
     return (cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)[..., None].repeat(3, 2) for frame in frames)
 
 
-def tight(frames, boxes, margin=1.1):
+def tight(frames, _):
     """The face fills the frame, which cuts off the hair and the back of the head."""
-    for frame, face in zip(frames, boxes, strict=True):
-        side = round(margin * face.size)
+    for frame in frames:
+        face = largest_face(frame)
+        side = round(1.1 * face.size)
         yield cv2.resize(cv2.getRectSubPix(frame, (side, side), face.centre), (200, 200))
+
+
+def side(frames, _):
+    """Only the side of the head: from the profile to 45 degrees."""
+    return frames[: 1 + len(frames) // 4]
+
+
+def largest_face(frame):
+    faces = _yunet()(frame, smallest=len(frame) / 5) or _yunet()(frame)
+    return max(faces, key=lambda face: face.size, default=None)
+
+
+@functools.cache
+def _yunet():
+    return load_detector(SHARED / "models" / "face_detection_yunet_2023mar.onnx")

@@ -13,6 +13,7 @@ import numpy as np
 import cyclo
 from benchmarks.harness import SHARED, Row, cold_and_warm, process, side_by_side
 from benchmarks.turning import many_frames
+from cyclo.io import store
 from cyclo.workflows.demo import save_clip
 from jaxtoon.media.videos import list_folder, read_frames
 
@@ -27,6 +28,7 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as name:
         yield from making(Path(name))
         yield from identifying(Path(name))
+        yield from at_scale(Path(name))
 
 
 def film(path: Path, frames: int, size=(640, 480)) -> Path:
@@ -71,3 +73,23 @@ def identifying(folder: Path) -> Iterator[Row]:
         yield Row(f"{work}, second run", warm.seconds, peer, bare, 1 / 4, warm.peak_mb)
     usage = sorted(process([CYCLO, "--help"]).seconds for _ in range(3))[1]
     yield Row("`cyclo --help`", usage, "the limit", 0.3, 1)
+
+
+def at_scale(folder: Path) -> Iterator[Row]:
+    """A phone's video against one person, and a short clip against 100,000 random strangers."""
+    gallery, probe = folder / "large.db", PEOPLE / "person01/series2_tilt+00"
+    cyclo.enroll(gallery, "one", [PEOPLE / "person01/series1_tilt+00"])
+    phone = film(folder / "phone.mp4", 120, (1920, 1080))
+    with cyclo.identifier(gallery) as identify:
+        (seconds,) = side_by_side(lambda: identify(phone), repeats=3)
+    yield Row("Clip to name, 1920x1080, 120 frames", seconds, "real time", 120 / RATE, 5)
+    with store.reading(gallery) as stored:
+        settings, shape = stored.settings, stored.gallery[0].shape
+    random = np.random.default_rng(0)
+    for person in range(100):
+        clips = random.integers(100, 156, (1000, *shape), np.uint8)
+        store.add(gallery, f"stranger {person}", clips, settings)
+    with cyclo.identifier(gallery) as identify:
+        (seconds,) = side_by_side(lambda: identify(probe), repeats=3)
+    peak = process([CYCLO, "identify", gallery, probe]).peak_mb
+    yield Row("Identify among 100,000 stored clips", seconds, "the limit", 3, 1, peak)

@@ -53,7 +53,10 @@ def track_subject(clip: Path, detector: Detector, step: Step) -> Track:
     for smallest in _SMALLEST_FACES:
         if tracks := follow_heads(working_frames(clip), detector, step, smallest=smallest):
             return dict(sorted(max(tracks, key=_prominence).items()))
-    raise FileError(clip, "no face found; for an object, use --detector none")
+    raise FileError(
+        clip,
+        "no face found; film it closer and in more light, or use --detector none for an object",
+    )
 
 
 def follow_heads(

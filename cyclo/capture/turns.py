@@ -18,7 +18,7 @@ from jaxtoon.faces import Detector, cut
 
 SPACING = 3  # degrees between the views that a posed turn keeps
 _FILMED_SIZE = 128  # pixels, of a view
-_LEAST_TO_MATCH, _LEAST_TO_DRAW, _SLIGHT_TURN = 12, 4, 25  # degrees
+_LEAST_TO_MATCH, _LEAST_OF_ALL, _SLIGHT_TURN, _ASIDE = 12, 4, 25, 45  # degrees
 _MOST_DEGREES = 720
 _HEAD_RADIUS = 0.4  # face heights
 _HEAD_SPAN, _WHOLE = 1.4, 0.85  # a head's square in face heights, and the share that must show
@@ -59,9 +59,11 @@ def read_filmed(detector: Detector | None, clip: Path, *, to_draw: bool = False)
 
 
 def read_head(detector: Detector, model: HeadModel, clip: Path, *, to_draw: bool = False) -> Posed:
-    """A picture makes do with less of a turn than a match does."""
-    turn = _posed(clip, track_head(detector, model, clip), _HEAD_RADIUS, to_draw)
-    if is_cut_off(turn.track):
+    """Less of a turn will do for a picture, and near a profile, where a turn shows less."""
+    track = track_head(detector, model, clip)
+    aside = abs(np.median([sighting.yaw for sighting in track.values()])) > _ASIDE
+    turn = _posed(clip, track, _HEAD_RADIUS, to_draw or bool(aside))
+    if is_cut_off(track):
         _log.info("%s: the frame cuts off the head; filmed from further back it is surer", clip)
     return turn
 
@@ -94,8 +96,8 @@ def spaced_frames(track: Track) -> list[int]:
     return [chosen[step] for step in sorted(chosen) if abs(step) * SPACING <= _MOST_DEGREES]
 
 
-def _posed(clip: Path, track: Track, radius: float, to_draw: bool) -> Posed:
-    _check_turn(clip, track, _LEAST_TO_DRAW if to_draw else _LEAST_TO_MATCH)
+def _posed(clip: Path, track: Track, radius: float, lenient: bool) -> Posed:
+    _check_turn(clip, track, _LEAST_OF_ALL if lenient else _LEAST_TO_MATCH)
     kept = [track[index] for index in spaced_frames(track)]
     faces, angles = np.array([seen.face for seen in kept]), np.array([seen.yaw for seen in kept])
     return Posed(faces, angles, clip, track, radius)

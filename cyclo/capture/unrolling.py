@@ -1,4 +1,4 @@
-"""Drawing a posed turn as a cyclograph."""
+"""An object's cyclograph."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from jaxtoon.media.photos import Pixels
 
 _BEYOND = 70, 30  # degrees that the end views add on either side: of no turn, and of half a circle
 _BLOCK = 64  # views and columns come in blocks, so that new lengths reuse compiled code
-_DRAWN_SIZE = 256  # pixels, of a view
+_SIZES = (256, 384, 512, 768, 1024)  # pixels, of a view; the nearest to its own size is taken
 
 
 class Unrolled(NamedTuple):
@@ -26,22 +26,20 @@ class Unrolled(NamedTuple):
     angles: Float[np.ndarray, " columns"]
 
 
-def unroll_turn(turn: Posed, *, setback: float = 0.0) -> Unrolled:
+def unroll_object(turn: Posed) -> Unrolled:
     """Unroll evenly, and on past the end views."""
     crops = {index: widened(turn.track[index].crop) for index in spaced_frames(turn.track)}
-    views = {i: cut(pixels, crop, _DRAWN_SIZE) for i, pixels, crop in full_frames(turn.clip, crops)}
+    views = {}
+    for frame, pixels, crop in full_frames(turn.clip, crops):  # the crop is the same in all
+        size = _SIZES[np.abs(np.subtract(_SIZES, crop.side)).argmin()]
+        views[frame] = cut(pixels, crop, size)
     beyond, radius = np.interp(np.ptp(turn.angles), (0, 180), _BEYOND), turn.radius / CONTEXT
-    step = np.degrees(1 / (radius * _DRAWN_SIZE))
+    step = np.degrees(1 / (radius * size))
     # As a subject turns right, what faces the camera lies further and further to its left.
     columns = np.arange(turn.angles[-1] + beyond, turn.angles[0] - beyond, -step)
     blocks = np.pad(columns, (0, -len(columns) % _BLOCK)).reshape(-1, _BLOCK)
     spare = (0, -len(turn.angles) % _BLOCK)
     volume = jax.device_put(np.pad([views[i] for i in crops], (spare, (0, 0), (0, 0), (0, 0))))
     angles = np.pad(turn.angles, spare, constant_values=1e6)  # too far away to be used
-    shape = {"radius": radius, "setback": setback}
-    picture = np.hstack([jax.jit(unroll)(volume, angles, block, **shape) for block in blocks])
+    picture = np.hstack([jax.jit(unroll)(volume, angles, block, radius=radius) for block in blocks])
     return Unrolled(np.asarray(np.rint(picture[:, : len(columns)]), np.uint8), columns)
-
-
-def unroll_head(turn: Posed) -> Unrolled:
-    return unroll_turn(turn, setback=0.09)

@@ -132,7 +132,8 @@ def train(
     /,
     portraits: Annotated[list[Path], arg(metavar="DIR|ZIP...")],
     out: flags.Out,
-    steps: int = 2700,
+    rooms: Annotated[tuple[Path, ...], arg(metavar="DIR...")] = (),
+    steps: int = 1500,
 ) -> None:
     """Make a head model. A run that is stopped goes on when the command is given again.
 
@@ -141,11 +142,12 @@ def train(
     Args:
         people: A folder for each person, of clips that go evenly from one profile to the other.
         portraits: Folders or zip files of photos, each of one face.
-        steps: Of training, for each network.
+        rooms: More people, filmed in another room. They teach only what to disregard.
+        steps: Of training.
     """
     from cyclo.workflows.training import train_heads
 
-    train_heads(people, portraits, out, steps=steps)
+    train_heads(people, portraits, out, rooms=rooms, steps=steps)
     print(f"wrote {out}", file=sys.stderr)
 
 

@@ -12,7 +12,7 @@ from cyclo.core.volumes import Views, middle_slice
 CELL = 4  # pixels
 _SHADING = 4.0  # pixels; what changes more slowly is taken for the light
 _LUMA = (0.299, 0.587, 0.114)
-ORIENTATIONS = 8
+_ORIENTATIONS = 8
 _WAVELET_LEVELS = 3
 
 
@@ -53,10 +53,10 @@ def edge_maps(faces: Float[Array, "n side side"]) -> Float[Array, "n cells cells
 
 
 def luma(images: Shaped[ArrayLike, "*batch 3"]) -> Float[Array, "*batch"]:
-    return jnp.sum(jnp.asarray(images, jnp.float32) * jnp.array(_LUMA), axis=-1)
+    return jnp.sum(jnp.asarray(images, jnp.float32) * jnp.array(_LUMA, jnp.float32), axis=-1)
 
 
-def blurred(images: Float[Array, "*batch side side"], sigma: ArrayLike) -> Array:
+def blurred(images: Float[Array, "*batch side side"], sigma: Array | float) -> Array:
     """A Gaussian blur of `sigma` pixels, which may be traced."""
     places = jnp.arange(images.shape[-1], dtype=jnp.float32)
     weights = jax.nn.softmax(-0.5 * ((places[:, None] - places[None]) / sigma) ** 2)
@@ -73,9 +73,9 @@ def orientation_histograms(
     down, right, length = lax.optimization_barrier(
         jnp.stack([down, right, length]) * lax.rsqrt(length)
     )[..., None, :, :]
-    directions = np.linspace(0, 2 * np.pi, ORIENTATIONS, endpoint=False)[:, None, None]
+    directions = np.linspace(0, 2 * np.pi, _ORIENTATIONS, endpoint=False)[:, None, None]
     along = right * np.cos(directions) + down * np.sin(directions)
-    votes = jax.nn.relu(along - length * np.cos(2 * np.pi / ORIENTATIONS))
+    votes = jax.nn.relu(along - length * np.cos(2 * np.pi / _ORIENTATIONS))
     pool = _pooling(grey.shape[-1], cells)
     pooled = jnp.einsum("iy,jx,...oyx->...ijo", pool, pool, votes, precision=lax.Precision.HIGHEST)
     energy = pooled.sum(axis=-1, keepdims=True)

@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
-from jax.typing import ArrayLike
-from jaxtyping import Bool, Float
+from jaxtyping import ArrayLike, Bool, Float
 
 
 class Nearest(NamedTuple):
     """Each probe's distance to its own person, and to the nearest other."""
 
-    own: Float[Array, " probes"]
-    other: Float[Array, " probes"]
+    own: Float[np.ndarray, " probes"]
+    other: Float[np.ndarray, " probes"]
 
 
 def precision_recall(
@@ -24,13 +24,17 @@ def precision_recall(
     mates = same & ~itself
     # Ties count against the method: a mate comes after a stranger at the same distance.
     order = jnp.lexsort((mates, distances, itself), axis=1)[:, :-1]
-    found = jnp.take_along_axis(mates & jnp.isfinite(distances), order, axis=1).cumsum(axis=1)
-    wanted = mates.sum(axis=1, keepdims=True)
-    precision, recall = found / jnp.arange(1, len(same)), found / jnp.maximum(wanted, 1)
+    found = jnp.take_along_axis(mates & jnp.isfinite(distances), order, axis=1).cumsum(
+        axis=1, dtype=float
+    )
+    wanted = mates.sum(axis=1, keepdims=True, dtype=float)
+    precision, recall = found / jnp.arange(1.0, len(same)), found / jnp.maximum(wanted, 1)
     return precision.mean(axis=0, where=wanted > 0), recall.mean(axis=0, where=wanted > 0)
 
 
-def nearest(distances: Float[Array, "probes n"], same: Bool[Array, "probes n"]) -> Nearest:
+def nearest(
+    distances: Float[np.ndarray, "probes n"], same: Bool[np.ndarray, "probes n"]
+) -> Nearest:
     return Nearest(*(distances.min(axis=1, where=mask, initial=jnp.inf) for mask in (same, ~same)))
 
 

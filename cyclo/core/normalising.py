@@ -17,7 +17,9 @@ def frame_motion(trajectories: Shaped[Array, "t w"], edges: Bool[Array, "t w"]) 
     scharr = jnp.outer(jnp.array([1.0, 0.0, -1.0]), jnp.array([3.0, 10.0, 3.0]))
     in_time, across = (jnp.abs(convolve2d(padded, k, mode="valid")) for k in (scharr, scharr.T))
     slopes = jnp.minimum(in_time / jnp.maximum(across, 1e-3), _STEEPEST)
-    means = jnp.sum(slopes * edges, axis=1) / jnp.maximum(edges.sum(axis=1), 1)
+    means = jnp.sum(slopes, axis=1, where=edges) / jnp.maximum(
+        edges.sum(axis=1, dtype=jnp.float32), 1
+    )
     windows = jnp.arange(len(means))[:, None] + jnp.arange(_MEDIAN)
     return jnp.median(jnp.pad(means, _MEDIAN // 2, mode="edge")[windows], axis=1)
 
@@ -29,8 +31,10 @@ def normalise(
 
     The paper gives every moving strip the same room; `paced` gives each as much as it moved.
     """
-    room = (motion >= STILL) * (motion if paced else 1.0)
+    room = jnp.where(motion >= STILL, motion if paced else jnp.ones_like(motion), 0)
     ends = jnp.cumsum(room) / jnp.maximum(room.sum(), 1e-6) * width
-    starts, columns = jnp.append(0, ends[:-1]), jnp.arange(width)[:, None]
+    starts, columns = jnp.pad(ends[:-1], (1, 0)), jnp.arange(width, dtype=jnp.float32)[:, None]
     shares = jax.nn.relu(jnp.minimum(ends, columns + 1) - jnp.maximum(starts, columns))
-    return jnp.einsum("wt,htc->hwc", shares, cyclograph, precision=jax.lax.Precision.HIGHEST)
+    return jnp.einsum(
+        "wt,htc->hwc", shares, cyclograph.astype(jnp.float32), precision=jax.lax.Precision.HIGHEST
+    )

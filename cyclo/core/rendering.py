@@ -14,12 +14,14 @@ _HAIRS = ((0.09, 0.07, 0.07), (0.8, 0.52, 0.22))
 
 def render_turn(key: Array, angles: Float[Array, " t"], *, size: int) -> UInt8[Array, "t s s 3"]:
     """The head that `key` picks, seen at each angle in degrees; positive looks to the right."""
-    y, x = jnp.meshgrid(*[(jnp.arange(size) + 0.5) * 2 / size - 1] * 2, indexing="ij")
+    y, x = jnp.meshgrid(
+        *[(jnp.arange(size, dtype=jnp.float32) + 0.5) * 2 / size - 1] * 2, indexing="ij"
+    )
     level = y / _HALF_HEIGHT
     radius = _RADIUS * jnp.sqrt(jnp.maximum(1 - jnp.abs(level) ** 2.6, 1e-6)) * (1 - 0.1 * level)
     around = jnp.arcsin(jnp.clip(x / radius, -1, 1))
     light = (0.6 + 0.4 * jnp.cos(around) * radius / _RADIUS)[..., None]
-    inside = jnp.clip((radius - jnp.abs(x)) * size / 2, 0, 1) * (jnp.abs(level) < 1)
+    inside = jnp.where(jnp.abs(level) < 1, jnp.clip((radius - jnp.abs(x)) * size / 2, 0, 1), 0)
 
     def view(angle: Array) -> Array:
         longitude = (around - jnp.radians(angle) + jnp.pi) % (2 * jnp.pi) - jnp.pi
@@ -42,7 +44,7 @@ def _surface(key: Array, longitude: Array, level: Array) -> Array:
     hairline = -0.45 - 0.2 * fringe + 0.35 * (sweep - 0.5) * jnp.sin(longitude)
     hairline += 1.1 * jax.nn.sigmoid(4 * (side - 1.7 + 0.3 * locks)) + 0.02 * strands
     layers = [
-        (oval(0, 0.85, 1.1, 0.42) * (beard > 0.65), hair),
+        (jnp.where(beard > 0.65, oval(0, 0.85, 1.1, 0.42), 0), hair),
         (oval(0.72, 0.22, 0.26, 0.14) * 0.15, (0.85, 0.3, 0.3)),
         (oval(eye, -0.08, 0.21, 0.08), skin * 0.72),
         (oval(eye, -0.07, 0.17, 0.055), (0.97, 0.96, 0.94)),

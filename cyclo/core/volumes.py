@@ -39,39 +39,23 @@ def unroll(
     columns: Float[Array, " n"],
     *,
     radius: ArrayLike,
-    setback: ArrayLike = 0.0,
 ) -> Float[Array, "h n c"]:
     """A cyclograph at an even pace: for each of `columns`, what faces the camera at that angle.
 
     Columns between and beyond the views come from the nearest ones, taking the subject for a
-    cylinder whose axis is `setback` behind the views' centre. Lengths are shares of the width.
+    cylinder whose `radius` is this share of the width.
     """
     width = volume.shape[2]
     nearness = (_BLEND**2 + (angles - columns[:, None]) ** 2) ** -2.0
     weights, nearest = jax.lax.top_k(nearness, min(_MIXED, len(angles)))
     weights /= weights.sum(axis=1, keepdims=True)
-    seen, aside = jnp.radians(angles[nearest]), jnp.radians(angles[nearest] - columns[:, None])
-    x = (0.5 + radius * jnp.sin(aside) - setback * jnp.sin(seen)) * width - 0.5
-    left = jnp.clip(jnp.floor(x).astype(int), 0, width - 2)
+    aside = jnp.radians(angles[nearest] - columns[:, None])
+    x = (0.5 + radius * jnp.sin(aside)) * width - 0.5
+    left = jnp.clip(jnp.floor(x), 0, width - 2)
     share = jnp.clip(x - left, 0, 1)[..., None, None]
-    samples = volume[nearest, :, left] * (1 - share) + volume[nearest, :, left + 1] * share
+    before, after = (volume[nearest, :, left.astype(int) + i].astype(jnp.float32) for i in (0, 1))
+    samples = before + share * (after - before)
     return jnp.sum(samples * weights[..., None, None], axis=1).swapaxes(0, 1)
-
-
-def sideways_shift(before: Shaped[Array, "h w c"], after: Shaped[Array, "h w c"]) -> Array:
-    """By how many pixels the middle of a view moved to the right, up to a fifth of its width."""
-    height, width = before.shape[:2]
-    # Further up and down lies the outline, which stands still.
-    before, after = (view[height // 4 : height * 3 // 4] for view in (before, after))
-    reach, band = width // 5, slice(width * 3 // 8, width * 5 // 8)
-    shifts = jnp.arange(-reach, reach + 1)
-    moved = jax.vmap(lambda shift: jnp.roll(after, -shift, axis=1)[:, band])(shifts)
-    errors = jnp.mean((moved.astype(jnp.float32) - before[:, band]) ** 2, axis=(1, 2, 3))
-    # Where nothing tells the shifts apart, the smallest wins.
-    best = jnp.clip(jnp.argmin(errors + 0.05 * shifts**2), 1, 2 * reach - 1)
-    left, middle, right = errors[best - 1], errors[best], errors[best + 1]
-    between = (left - right) / jnp.maximum(2 * (left - 2 * middle + right), 1e-3)
-    return shifts[best] + jnp.clip(between, -0.5, 0.5)
 
 
 def _index(share: float, size: int) -> int:

@@ -14,7 +14,6 @@ from jaxtoon.errors import FileError, InputError
 from jaxtoon.faces import Detector, load_detector
 
 _RECORDED = ("config", "detector", "features")
-_HEADS = "gradients"
 
 
 class NoDetectorError(InputError):
@@ -47,8 +46,9 @@ def gallery_method(gallery: Path, options: Options) -> Method:
     try:
         method = choose_method(options._replace(**kept))
     except (NoDetectorError, UnknownFeaturesError) as error:
-        if kept.get("detector" if isinstance(error, NoDetectorError) else "features"):
-            raise FileError(gallery, f"it needs {error}") from None
+        setting = "detector" if isinstance(error, NoDetectorError) else "features"
+        if kept.get(setting):
+            raise FileError(gallery, f"it needs its own {setting}: {error}") from None
         raise
     store.check_settings(gallery, method.settings)
     return method
@@ -76,7 +76,7 @@ def compared_methods(options: Options) -> dict[str, Method]:
 
 def _default(detector: Detector | None, options: Options) -> Method:
     path = Path(options.model) if options.model else None
-    usual = load_heads(path).features if path else _HEADS if detector else "gradients"
+    usual = load_heads(path).features if path else "network" if detector else "gradients"
     feature = choose_feature(options.features or usual, path)
     if detector is None:
         return _matched(posed.object_method(feature), feature, options)

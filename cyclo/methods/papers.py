@@ -13,6 +13,7 @@ from cyclo.core.normalising import STILL, frame_motion, normalise
 from cyclo.core.volumes import middle_slice, xt_slice
 from cyclo.methods.features import Feature, filled
 from cyclo.methods.method import Drawing, Method, Strips
+from cyclo.methods.vetting import vet_by_clip
 from jaxtoon.errors import FileError
 from jaxtoon.faces import Detector
 from jaxtoon.media.photos import Pixels
@@ -68,7 +69,10 @@ def normalised_picture(turn: Filmed, *, paced: bool) -> UInt8[np.ndarray, "h wid
 def _as_filmed(
     detector: Detector | None, strips: Callable[[Filmed], Strips], draw: Callable[[Filmed], Drawing]
 ) -> Method:
-    return Method({}, detector, functools.partial(read_filmed, detector), strips, strips, draw, {})
+    method = Method(
+        {}, detector, functools.partial(read_filmed, detector), strips, strips, draw, {}
+    )
+    return method._replace(vet=functools.partial(vet_by_clip, detector)) if detector else method
 
 
 def _whole(pixels: Pixels) -> Drawing:

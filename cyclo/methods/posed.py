@@ -5,18 +5,20 @@ from collections.abc import Callable
 
 import numpy as np
 
+from cyclo.capture.mosaics import unroll_head
 from cyclo.capture.turns import SPACING, Posed, is_cut_off, read_head, read_object
-from cyclo.capture.unrolling import Unrolled, unroll_head, unroll_turn
+from cyclo.capture.unrolling import Unrolled, unroll_object
 from cyclo.core.naming import Naming
 from cyclo.core.poses import pose_weights, poses_between
 from cyclo.io.heads import HeadModel
 from cyclo.methods.features import Feature
 from cyclo.methods.method import Drawing, Method, Strips
+from cyclo.methods.vetting import vet_by_clip, vet_turn
 from jaxtoon.faces import Detector
 
-# Set on London people whom no head model saw; benchmarks/accuracy.py measures them.
-NETWORK = Naming(share=0.85, stranger=0.95)
-GRADIENTS, GRADIENTS_CUT_OFF = Naming(share=0.9, stranger=0.87), Naming(share=0.9, stranger=0.8)
+# benchmarks/accuracy.py measures these. The network's is set for a room that it never saw.
+NETWORK = Naming(share=0.79, stranger=0.87, weight=0.4)
+GRADIENTS, GRADIENTS_CUT_OFF = Naming(share=0.89, stranger=0.87), Naming(share=0.89, stranger=0.8)
 _PROFILE, _FRONTAL = 90, 12  # degrees
 _OPEN_ENDED = {"partial": True, "mean": True}
 
@@ -26,7 +28,7 @@ Poses = Callable[[np.ndarray], np.ndarray]  # from the angles of views to those 
 def object_method(feature: Feature) -> Method:
     """An enrolled turn is repeated, since another may start anywhere."""
     strips = functools.partial(_blended, feature, _all_poses)
-    draw = functools.partial(_drawing, unroll_turn, _all_poses, (1,))
+    draw = functools.partial(_drawing, unroll_object, _all_poses, (1,))
     return Method({}, None, read_object, strips, lambda t: strips(_repeated(t)), draw, _OPEN_ENDED)
 
 
@@ -35,7 +37,10 @@ def two_sided_method(detector: Detector, model: HeadModel, feature: Feature) -> 
     strips = functools.partial(_blended, feature, _head_poses)
     draw = functools.partial(_drawing, unroll_head, _head_poses, (1,))
     read = functools.partial(read_head, detector, model)
-    return Method({}, detector, read, strips, lambda t: strips(_completed(t)), draw, _OPEN_ENDED)
+    vet = functools.partial(vet_by_clip, detector)
+    return Method(
+        {}, detector, read, strips, lambda t: strips(_completed(t)), draw, _OPEN_ENDED, vet=vet
+    )
 
 
 def one_sided_method(detector: Detector, model: HeadModel, feature: Feature) -> Method:
@@ -46,7 +51,7 @@ def one_sided_method(detector: Detector, model: HeadModel, feature: Feature) -> 
 
     draw = functools.partial(_drawing, unroll_head, _side_poses, (1, -1))
     read = functools.partial(read_head, detector, model)
-    return Method({}, detector, read, strips, strips, draw, _OPEN_ENDED)
+    return Method({}, detector, read, strips, strips, draw, _OPEN_ENDED, vet=vet_turn)
 
 
 def gradients_naming(turn: Posed) -> Naming:

@@ -18,7 +18,7 @@ from cyclo.heads.locators import FACE
 from jaxtoon.console import progress
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, Detector, Face, cut
-from jaxtoon.faces.boxes import averaged, central, mirrored
+from jaxtoon.faces.boxes import mirrored
 from jaxtoon.faces.crops import shrink, uncut
 from jaxtoon.media.photos import Pixels, is_photo, read_photo
 from jaxtoon.media.videos import list_folder, read_frames
@@ -118,12 +118,21 @@ def _label(pixels: Pixels, yunet: Detector) -> tuple[Crop, float] | None:
     face = max(rough, key=lambda face: face.size)
     view = Crop(*face.centre, 1.6 * face.size)
     seen = cut(pixels, view, _CLOSE_LOOK)
-    plain, flipped = (
-        central(yunet(picture, smallest=16), _CLOSE_LOOK) for picture in (seen, cv2.flip(seen, 1))
-    )
-    if not (plain and flipped):
+    plain, flipped = (_central(picture, yunet) for picture in (seen, cv2.flip(seen, 1)))
+    if plain is None or flipped is None:
         return None
-    return _pose(uncut(averaged([*plain, mirrored(*flipped, _CLOSE_LOOK)]), view, _CLOSE_LOOK))
+    both = (plain, mirrored(flipped, _CLOSE_LOOK))
+    box, points = (
+        np.mean([getattr(f, part) for f in both], axis=0) for part in ("box", "landmarks")
+    )
+    return _pose(uncut(Face(tuple(box.tolist()), 1.0, points), view, _CLOSE_LOOK))
+
+
+def _central(picture: Pixels, yunet: Detector) -> Face | None:
+    """The surest of the faces that fill the middle of a close look."""
+    middle, faces = (_CLOSE_LOOK / 2,) * 2, yunet(picture, smallest=16)
+    near = (face for face in faces if math.dist(face.centre, middle) < _CLOSE_LOOK / 5)
+    return next((face for face in near if face.size > _CLOSE_LOOK / 3), None)
 
 
 def _pose(face: Face) -> tuple[Crop, float]:

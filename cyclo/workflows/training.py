@@ -20,7 +20,7 @@ from jaxtoon.media.files import atomic
 from jaxtoon.media.outputs import HEAD_MODEL, check_typed
 
 _LEAST_STEPS = 10
-_STEPS_PER_FITTED_BATCH = 18
+_STEPS_PER_FITTED_BATCH = 14
 
 
 def train_heads(
@@ -28,10 +28,12 @@ def train_heads(
     portraits: Sequence[Path | str],
     out: Path | str,
     *,
-    steps: int = 2700,
+    rooms: Sequence[Path | str] = (),
+    steps: int = 1500,
 ) -> None:
     """Learn from folders of people's sweeps, and folders or zip files of photos. Needs YuNet.
 
+    `rooms` are more people, filmed in another room, whom only the projection sees.
     The work so far is kept in a hidden folder beside `out`, from which the same call goes on.
     """
     out, sources = (
@@ -40,14 +42,15 @@ def train_heads(
     )
     if not people or not portraits or steps < _LEAST_STEPS:
         raise FileError(out, f"training needs a person, portraits and {_LEAST_STEPS} steps")
-    check_typed(out, HEAD_MODEL, [*people, *portraits])
+    check_typed(out, HEAD_MODEL, [*people, *portraits, *rooms])
     run = hashlib.sha256(ascii((sources, steps, out.name)).encode()).hexdigest()[:12]
     work = out.with_name(f".cyclo-train-{run}")
+    elsewhere = [gather_faces(list(map(Path, rooms)), [], load_detector("yunet"))] if rooms else []
     faces = _kept_faces(work / "faces.npz", *sources)
-    locator = learn(locating_lesson(faces), work / "locator.msgpack", steps=steps * 10 // 9)
+    locator = learn(locating_lesson(faces), work / "locator.msgpack", steps=2 * steps)
     parts = learn(pairing_lesson(faces), work / "parts.msgpack", steps=steps)
     unseen = range(steps, steps + 1 + steps // _STEPS_PER_FITTED_BATCH)
-    save_heads(out, locator, Descriptor(parts, fit_projection(parts, faces, unseen)))
+    save_heads(out, locator, Descriptor(parts, fit_projection(parts, faces, elsewhere, unseen)))
     shutil.rmtree(work)
 
 

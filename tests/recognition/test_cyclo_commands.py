@@ -9,6 +9,7 @@ import pytest
 import safetensors.numpy
 
 import cyclo
+from cyclo.capture.turntable import track_object
 from cyclo.workflows.demo import SECRET, save_clip
 from jaxtoon.errors import InputError
 from jaxtoon.media.photos import read_photo, resize
@@ -111,6 +112,14 @@ def test_a_whole_turn_may_start_anywhere_and_go_either_way(render, save, tmp_pat
     assert own.name == "1" and own.distance < other.distance / 2
 
 
+@pytest.mark.parametrize("degrees", [-160, 30])
+def test_an_objects_turn_is_measured(render, save, degrees):
+    track, _ = track_object(
+        save(Path("turn"), render(1, np.linspace(0, degrees, 32) - degrees / 2))
+    )
+    assert track[31].yaw == pytest.approx(degrees, rel=0.2)
+
+
 def test_features_may_be_any_function(tree):
     def mean_colour(views):
         return views[:, 24:40, 24:40].mean(axis=(1, 2))
@@ -133,7 +142,7 @@ def test_the_report_compares_every_method_and_keeps_names_as_text(command, tree)
     assert list(summary["methods"]) == ["default", "paper", "normalised", "paced", "view"]
     for config in ("default", "paper", "paced"):
         found = summary["methods"][config]
-        assert found["top1"] == 1 and found["precision"][:2] == [1, 0.5] and found["recall"][0] == 1
+        assert found["top1"] == 1 and found["precision"][1] == 0.5 and found["recall"][1] == 1
     assert "<b>" not in page and "&lt;b&gt;Zoë &amp; co" in page
     assert not re.search(r'src="(?!data:)', page)
 

@@ -10,8 +10,6 @@ from cyclo.capture.turns import Posed
 from cyclo.io import store
 from cyclo.methods.choosing import choose_method
 
-GALLERY = Path(__file__).with_name("waves-v1.db")
-
 
 def waves():
     """Three views of a made-up pattern."""
@@ -25,8 +23,10 @@ def method():
     return choose_method(cyclo.Options(detector="viola-jones", features="gradients"))
 
 
-def test_gradients_still_match_a_version_1_gallery(method):
-    with store.reading(GALLERY) as stored:
+@pytest.mark.parametrize(("model", "features"), [(1, "gradients"), (2, "network")])
+def test_each_head_model_still_gives_its_stored_strips(model, features):
+    method = choose_method(cyclo.Options(detector="viola-jones", features=features))
+    with store.reading(Path(__file__).with_name(f"waves-v{model}.db")) as stored:
         assert stored.settings == method.settings
         np.testing.assert_allclose(method.probe(waves()), stored.gallery[0].astype(int), atol=2)
 
@@ -35,5 +35,5 @@ def test_a_gallery_says_when_its_detector_is_missing(method, tmp_path, monkeypat
     monkeypatch.delenv("JAXTOON_YUNET", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     store.add(tmp_path / "g.db", "a", [np.ones((1, 1))], method.settings | {"detector": "yunet"})
-    with pytest.raises(ValueError, match=r"g\.db: it needs yunet"):
+    with pytest.raises(ValueError, match=r"g\.db: it needs its own detector: YuNet"):
         cyclo.enroll(tmp_path / "g.db", "b", ["turn.mp4"])

@@ -11,7 +11,7 @@ from cyclo.core.metrics import (
     precision_recall,
 )
 from cyclo.core.naming import Naming, threshold_for
-from cyclo.core.volumes import middle_slice, sideways_shift, unroll, xt_slice, yt_slice
+from cyclo.core.volumes import middle_slice, unroll, xt_slice, yt_slice
 from cyclo.core.whitening import fit_whitening, whiten
 
 VOLUME = np.random.default_rng(0).integers(0, 256, (5, 16, 20, 3), np.uint8)
@@ -48,15 +48,9 @@ def test_whitening_evens_out_the_largest_direction():
 
 def test_a_sparse_turn_unrolls_to_the_dense_turns_middle_slice(render):
     columns, sparse = np.linspace(60, -60, 64), np.linspace(-75, 75, 11)
-    picture = jax.jit(unroll)(render(0, sparse), sparse, columns, radius=0.28)
+    picture = np.asarray(jax.jit(unroll)(render(0, sparse), sparse, columns, radius=0.28))
     wanted = middle_slice(render(0, columns))
     assert np.abs(picture - wanted)[40:90].mean() < 4 < np.abs(picture[:, ::-1] - wanted).mean()
-
-
-@pytest.mark.parametrize("degrees", [-10, 0, 4])
-def test_the_middle_of_a_turning_object_slides_by_radius_times_angle(render, degrees):
-    shift = jax.jit(sideways_shift)(*render(0, [0, degrees]))
-    assert shift == pytest.approx(0.27 * 128 * np.radians(degrees), abs=0.5)
 
 
 def test_precision_and_recall_as_worked_by_hand():
