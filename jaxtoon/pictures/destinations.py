@@ -52,12 +52,12 @@ def plan(inputs: Sequence[Path], output: Path) -> tuple[list[Job], Claim]:
     if len(inputs) == 1 and not inputs[0].is_dir() and output.suffix and not output.is_dir():
         picture = VIDEO if output.suffix.lower() in VIDEO_FORMATS else PHOTO
         check_typed(output, FIELD if is_field(output) else picture)
-        return [Job(sources[0], output, _is_video(sources[0]))], _claims([*sources, output])
+        return [Job(sources[0], output, is_video_file(sources[0]))], _claims([*sources, output])
     if not output.is_dir() and (
         output.exists() or output.suffix.lower() in _MEDIA_SUFFIXES or is_field(output)
     ):
         raise InputError(f"{output}: must be a folder, to hold a result for each input")
-    jobs, claim = [_job_in(output, source) for source in sources], _claims(sources)
+    jobs, claim = [job_in(output, source) for source in sources], _claims(sources)
     return [job._replace(output=claim(job.output, alone)) for job in jobs], claim
 
 
@@ -95,7 +95,7 @@ def _is_media(file: Path) -> bool:
         return False
 
 
-def _is_video(path: Path) -> bool:
+def is_video_file(path: Path) -> bool:
     """By content. A file that is empty or cannot be opened counts as a photo, to be told why."""
     try:
         return path.stat().st_size > 0 and not is_photo(path)
@@ -103,8 +103,8 @@ def _is_video(path: Path) -> bool:
         return False
 
 
-def _job_in(folder: Path, source: Path) -> Job:
-    is_video, suffix = _is_video(source), source.suffix.lower()
+def job_in(folder: Path, source: Path) -> Job:
+    is_video, suffix = is_video_file(source), source.suffix.lower()
     if is_video:
         written = suffix if suffix in VIDEO_FORMATS else ".mp4"
     else:

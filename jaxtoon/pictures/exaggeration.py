@@ -1,7 +1,7 @@
 """The steps from a picture to its caricature, which photos and video share."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from jaxtoon.core.warping import warp_image
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, Detector, Face, crop_of, cut
 from jaxtoon.faces.crops import CROP_SIZE
-from jaxtoon.faces.mesh import find_mesh, view_of
+from jaxtoon.faces.mesh import find_mesh, view_around, view_of
 from jaxtoon.faces.portraits import Portrait, check_count, find_portraits
-from jaxtoon.media.photos import Pixels, resize
+from jaxtoon.media.photos import Pixels, as_rgb, resize
 from jaxtoon.model.predict import predict_crops
 from jaxtoon.pictures.controls import controlled
+from jaxtoon.pictures.outlines import Outline, points_of, warped
 from jaxtoon.pictures.pasting import Field, Warp, feather, paste
 from jaxtoon.pictures.settings import Settings
 from jaxtoon.pictures.styles import stylize
@@ -29,8 +30,7 @@ def locate(
     """Every face of an RGB picture, the largest first. An aligned picture is its own one face."""
     detector, (height, width) = settings.detector, image.shape[:2]
     if detector is None:
-        whole = Crop((width - 1) / 2, (height - 1) / 2, max(height, width))
-        return [Portrait(Face((0, 0, width, height), 1.0), whole)]
+        return [Portrait(Face((0, 0, width, height), 1.0), _whole(image))]
     if isinstance(detector, Detector):
         return find(detector.finder, image, smallest=settings.smallest)
     faces = sorted(detector(image), key=lambda face: -face.size)
@@ -112,8 +112,31 @@ def paste_warp(settings: Settings, pixels: Pixels, warp: Warp, *, sharp: bool = 
         paste(pixels, *warp, sharp=sharp)
 
 
-def finish(settings: Settings, pixels: Pixels) -> Pixels:
-    return pixels if settings.style is None else stylize(settings.style, pixels)
+def outlines_after(
+    settings: Settings, outlines: Sequence[Outline], warps: Sequence[Warp]
+) -> list[Outline]:
+    """Where the faces lie once the warps are pasted, for a style to read."""
+    return [warped(outline, warps) for outline in outlines] if settings.style else []
+
+
+def finish(
+    settings: Settings, pixels: Pixels, faces: Iterable[Outline], *, quick: bool = False
+) -> Pixels:
+    """Apply the style. An aligned picture is searched for its face only if the style asks."""
+    if settings.style is None:
+        return pixels
+    faces = faces if settings.detector else _aligned_face(pixels)
+    return stylize(settings.style, pixels, faces, quick=quick)
+
+
+def _aligned_face(pixels: Pixels) -> Iterator[Outline]:
+    if mesh := find_mesh(as_rgb(pixels), view_around(_whole(pixels))):
+        yield Outline(points_of(mesh))
+
+
+def _whole(pixels: Pixels) -> Crop:
+    height, width = pixels.shape[:2]
+    return Crop((width - 1) / 2, (height - 1) / 2, max(height, width))
 
 
 def _near(crop: Crop, everyone: Sequence[Crop]) -> list[Crop]:

@@ -13,19 +13,17 @@ import cv2
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Complex
+from jaxtyping import Array, ArrayLike
 
 from jaxtoon.core.folds import unfold
-from jaxtoon.core.meshes import OUTLINES
 from jaxtoon.core.pinning import pin
 from jaxtoon.core.warping import warp_image
 from jaxtoon.faces import Crop, cut
 from jaxtoon.faces.mesh import Mesh, read_mesh, view_around
 from jaxtoon.faces.portraits import Portrait
 from jaxtoon.media.photos import Pixels
+from jaxtoon.pictures.outlines import Points, points_of
 from jaxtoon.pictures.pasting import FEATHERED_SPAN, Field
-
-Points = Complex[np.ndarray, " n"]  # x + iy, in pixels of the picture
 
 _VIEW = 128  # pixels, of the crop that the flow sees
 _FACE = np.s_[46:102, 42:86]  # its part from brows to chin
@@ -38,7 +36,6 @@ _TOLERANCE = 0.07  # of the crop's side: a point this far from the mesh is put b
 _STEEPNESS = 3  # of the pull, as a point strays that far
 _FACE_REACH = 0.25  # of the crop's side: from a face's middle to its edge
 _CARRY_REACHES = (0.15, 0.07, 0.04)
-_USED = np.array(OUTLINES)
 
 
 class Followed(NamedTuple):
@@ -51,7 +48,7 @@ class Followed(NamedTuple):
 
 def start(image: Pixels, portrait: Portrait) -> Followed:
     mesh = portrait.mesh or read_mesh(image, view_around(portrait.crop))
-    return Followed(portrait.crop, _outline(mesh), portrait.mesh)
+    return Followed(portrait.crop, points_of(mesh), portrait.mesh)
 
 
 def follow(before: Pixels, after: Pixels, face: Followed, elapsed: float) -> Followed | None:
@@ -65,7 +62,7 @@ def follow(before: Pixels, after: Pixels, face: Followed, elapsed: float) -> Fol
         return None if flowed is None else Followed(crop, points, None)
     if flowed is None or _apart(view, mesh.view) > _TOLERANCE:
         mesh = read_mesh(after, mesh.view)
-    aim, gaps = mesh.crop, _outline(mesh) - points
+    aim, gaps = mesh.crop, points_of(mesh) - points
     # Size and roll only ease toward the mesh's: an opening mouth would make the whole warp pulse.
     crop = face.crop._replace(x=crop.x, y=crop.y)
     twist = math.hypot(math.log(aim.side / crop.side), aim.roll - crop.roll)
@@ -109,10 +106,6 @@ def _pull(gaps: ArrayLike, elapsed: float) -> np.ndarray:
 
 def _apart(first: Crop, second: Crop) -> float:
     return math.dist(first[:2], second[:2]) / min(first.side, second.side)
-
-
-def _outline(mesh: Mesh) -> Points:
-    return np.asarray(mesh.points[_USED] @ (1, 1j))
 
 
 def _flow(before: Pixels, after: Pixels, face: Followed) -> Points | None:

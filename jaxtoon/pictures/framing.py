@@ -1,21 +1,26 @@
 """What part of a picture is written, and at what size."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
 from jaxtoon.faces import Crop, cut
 from jaxtoon.faces.crops import CROP_SIZE
 from jaxtoon.media.photos import Pixels
+from jaxtoon.pictures.outlines import Outline
 
 # By how much of its side a crop may overhang and stay upright, and from where it is not turned.
 _UPRIGHT_OVERHANG, _UNTURNED_OVERHANG = 0.1, 0.3
 
 
-def face_alone(pixels: Pixels, crop: Crop, side: int | None = None) -> Pixels:
+def face_alone(
+    pixels: Pixels, faces: Iterable[Outline], crop: Crop, side: int | None = None
+) -> tuple[Pixels, list[Outline]]:
     """A square around a face; by default at the picture's resolution, or the network's if more."""
     crop = inside(crop, pixels.shape)
-    return cut(pixels, crop, side or max(CROP_SIZE, round(crop.side)))
+    size = side or max(CROP_SIZE, round(crop.side))
+    return cut(pixels, crop, size), [face.cut(crop, size) for face in faces]
 
 
 def inside(crop: Crop, shape: tuple[int, ...]) -> Crop:

@@ -9,18 +9,23 @@ from jaxtoon.faces import cascades
 from jaxtoon.media.outputs import free_name
 from jaxtoon.media.photos import Pixels, read_photo, write_photo
 from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.cartoons import cartoon
 from jaxtoon.pictures.settings import make_settings
-from jaxtoon.pictures.styles import cartoon, sketch
+from jaxtoon.pictures.sketches import sketch
 from jaxtoon.workflows.loops import write_loop
 from jaxtoon.workflows.photos import exaggerate, survey
 
 STRENGTH = 1.5
 
 
-def demo_portrait() -> Pixels:
+def demo_file() -> Path:
     """Grace Hopper, in the public-domain U.S. Navy photo that comes with matplotlib."""
     file = "matplotlib/mpl-data/sample_data/grace_hopper.jpg"
-    return read_photo(str(metadata.distribution("matplotlib").locate_file(file)))
+    return Path(str(metadata.distribution("matplotlib").locate_file(file)))
+
+
+def demo_portrait() -> Pixels:
+    return read_photo(demo_file())
 
 
 def write_demo(folder: Path | str) -> list[Path]:
@@ -33,7 +38,8 @@ def write_demo(folder: Path | str) -> list[Path]:
     scene = survey(settings, photo.copy())
     fields = exaggeration.predict(settings, scene.inputs)
     write_loop(settings, scene, fields, paths[2], scene.chosen[0].crop)
-    exaggerate(settings, scene, fields)
+    faces = exaggerate(settings._replace(style=cartoon), scene, fields)
     write_photo(paths[0], np.hstack([photo, scene.pixels]), marked=True)
-    write_photo(paths[1], np.hstack([cartoon(scene.pixels), sketch(scene.pixels)]), marked=True)
+    styled = [style(scene.pixels, faces=faces) for style in (cartoon, sketch)]
+    write_photo(paths[1], np.hstack(styled), marked=True)
     return paths

@@ -135,11 +135,11 @@ def _save(
         for path, crop in zip(paths, crops, strict=False):
             write_loop(settings, scene, fields, path, crop, size)
     else:
-        exaggerate(settings, scene, fields)
+        whole = scene.pixels, exaggerate(settings, scene, fields)
         side = square_side(size) if size else None
         for path, crop in zip(paths, crops, strict=False):
-            pixels = face_alone(scene.pixels, crop, side) if crop else scene.pixels
-            pixels = at_size(exaggeration.finish(settings, pixels), size)
+            shown = face_alone(*whole, crop, side) if crop else whole
+            pixels = at_size(exaggeration.finish(settings, *shown), size)
             write_photo(path, pixels, profile=photo.profile, marked=True)
     for stem, face, field in zip(plot_stems, scene.inputs, fields, strict=False):
         from jaxtoon.pictures.plots import write_plots

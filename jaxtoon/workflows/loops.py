@@ -14,9 +14,9 @@ from jaxtoon.media.photos import Pixels, as_rgb, on_white, resize
 from jaxtoon.media.sizes import Size, at_size, fitting_shape, square_side
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.framing import face_alone, inside
-from jaxtoon.pictures.pasting import Field, Warp
+from jaxtoon.pictures.pasting import Field
 from jaxtoon.pictures.settings import Settings
-from jaxtoon.workflows.photos import Scene, scene_warps
+from jaxtoon.workflows.photos import Scene, draw_shrunk, scene_warps
 
 # Without a size, a whole picture and a face alone are shrunk to at most these sides.
 LOOP_SIDE, AVATAR_SIDE = 720, 512
@@ -59,16 +59,14 @@ def _drawer(
     shown = (inside(crop, (height, width)).side,) * 2 if crop else (height, width)
     scale = min(1, max(fitting_shape((round(shown[0]), round(shown[1])), size)) / max(shown))
     photo = resize(scene.pixels, (max(1, round(height * scale)), max(1, round(width * scale))))
-    photo = as_rgb(on_white(photo))
-    warps = [Warp(scaled(own, scale), field) for own, field in scene_warps(settings, scene, fields)]
+    small = scene._replace(pixels=as_rgb(on_white(photo)))
+    warps = scene_warps(settings, scene, fields)
 
     def draw(share: float) -> Pixels:
-        pixels = photo.copy()
-        for warp in warps:
-            exaggeration.paste_warp(settings, pixels, warp.weakened(share))
+        pixels, faces = draw_shrunk(settings, small, [w.weakened(share) for w in warps], scale)
         if crop:
-            pixels = face_alone(pixels, scaled(crop, scale), square_side(size))
-        styled = exaggeration.finish(settings, pixels)
+            pixels, faces = face_alone(pixels, faces, scaled(crop, scale), square_side(size))
+        styled = exaggeration.finish(settings, pixels, faces)
         return at_size(cv2.addWeighted(pixels, 1 - share, styled, share, 0), size)
 
     return draw

@@ -9,10 +9,12 @@ from jax.typing import ArrayLike
 
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, Face
+from jaxtoon.faces.crops import scaled
 from jaxtoon.faces.portraits import Portrait
 from jaxtoon.media.photos import Pixels, as_pixels, as_rgb, check_size
 from jaxtoon.media.sizes import Size, at_size, parse_size
 from jaxtoon.pictures import exaggeration
+from jaxtoon.pictures.outlines import Outline, points_of
 from jaxtoon.pictures.pasting import Field, Warp
 from jaxtoon.pictures.settings import AnyDetector, AnyModel, Choice, Settings, make_settings
 from jaxtoon.pictures.styles import Style
@@ -29,12 +31,13 @@ class Toon(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """A picture's chosen faces, the network's input for each, and the crops of all its faces."""
+    """A picture's chosen faces, the network's input for each, and all its faces."""
 
     pixels: Pixels
     chosen: list[Portrait]
     inputs: list[Pixels]
     everyone: list[Crop]
+    outlines: list[Outline]
 
 
 def warp_photo(
@@ -74,8 +77,8 @@ def warp_photo(
         pick=pick,
     )
     scene = survey(settings, as_pixels(image).copy())
-    exaggerate(settings, scene, exaggeration.predict(settings, scene.inputs))
-    pixels = at_size(exaggeration.finish(settings, scene.pixels), parse_size(size))
+    outlines = exaggerate(settings, scene, exaggeration.predict(settings, scene.inputs))
+    pixels = at_size(exaggeration.finish(settings, scene.pixels, outlines), parse_size(size))
     return Toon(pixels, [portrait.face for portrait in scene.chosen])
 
 
@@ -90,7 +93,8 @@ def survey(settings: Settings, pixels: Pixels) -> Scene:
         raise InputError(f"pick: there is no face {settings.pick[-1]}; {len(everyone)} found")
     chosen = exaggeration.choose(settings, everyone)
     inputs = [exaggeration.network_input(settings, image, portrait.crop) for portrait in chosen]
-    return Scene(pixels, chosen, inputs, [portrait.crop for portrait in everyone])
+    outlines = [Outline(points_of(portrait.mesh)) for portrait in everyone if portrait.mesh]
+    return Scene(pixels, chosen, inputs, [portrait.crop for portrait in everyone], outlines)
 
 
 def scene_warps(settings: Settings, scene: Scene, fields: Sequence[Field]) -> list[Warp]:
@@ -102,8 +106,21 @@ def scene_warps(settings: Settings, scene: Scene, fields: Sequence[Field]) -> li
     ]
 
 
-def exaggerate(settings: Settings, scene: Scene, fields: Sequence[Field]) -> None:
-    """Warp the scene's pixels in place, by one field for each chosen face."""
-    for warp in scene_warps(settings, scene, fields):
+def exaggerate(settings: Settings, scene: Scene, fields: Sequence[Field]) -> list[Outline]:
+    """Warp the scene's pixels in place, by one field for each chosen face; gives its outlines."""
+    warps = scene_warps(settings, scene, fields)
+    for warp in warps:
         soft = warp.crop.side > _LARGE_CROP and math.prod(scene.pixels.shape[:2]) > _LARGE_PICTURE
         exaggeration.paste_warp(settings, scene.pixels, warp, sharp=not soft)
+    return exaggeration.outlines_after(settings, scene.outlines, warps)
+
+
+def draw_shrunk(
+    settings: Settings, scene: Scene, warps: Sequence[Warp], scale: float
+) -> tuple[Pixels, list[Outline]]:
+    """A warped copy of a scene whose pixels alone have been shrunk by `scale`, and its outlines."""
+    pixels = scene.pixels.copy()
+    for crop, field in warps:
+        exaggeration.paste_warp(settings, pixels, Warp(scaled(crop, scale), field))
+    outlines = exaggeration.outlines_after(settings, scene.outlines, warps)
+    return pixels, [outline.scaled(scale) for outline in outlines]

@@ -1,7 +1,7 @@
 """Caricatures of video, a frame at a time."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,13 @@ from jaxtoon.media.sizes import Size, at_size, parse_size, square_side
 from jaxtoon.media.videos import STREAM, Frame
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.framing import face_alone
+from jaxtoon.pictures.outlines import Outline
 from jaxtoon.pictures.settings import AnyDetector, AnyModel, Choice, Settings, make_settings
 from jaxtoon.pictures.styles import Style
 from jaxtoon.pictures.tracks import Appearance, track_faces, warps_now
 
 CROP_SIDE = 512  # pixels, of a video of the face alone
+_REAL_TIME_SIDE = 720  # pixels; up to this shorter side, a style gives up detail for speed
 _LARGE_CROP = 300  # pixels; a larger face in compressed video has no detail as fine as one pixel
 
 
@@ -91,13 +93,19 @@ def _as_frames(
 
 
 def write_video(
-    settings: Settings, source: Path, output: Path, size: Size | None = None
+    settings: Settings,
+    source: Path,
+    output: Path,
+    size: Size | None = None,
+    *,
+    watch: Callable[[Frame], Frame] = lambda frame: frame,
 ) -> list[Appearance]:
+    """Each frame passes through `watch`, which may raise to end the work and leave no file."""
     appearances: list[Appearance] = []
 
     def edit(frames: Iterable[Frame]) -> Iterator[Pixels]:
         with naming(source):
-            for pixels, new in exaggerate_frames(settings, frames, size):
+            for pixels, new in exaggerate_frames(settings, map(watch, frames), size):
                 appearances.extend(new)
                 yield pixels
             if not appearances and STREAM not in (source, output):
@@ -115,14 +123,17 @@ def exaggerate_frames(
     if settings.crop:
         settings = settings._replace(most_faces=1, pick=settings.pick[:1])
     for frame, tracks in track_faces(settings, frames):
-        pixels = frame.pixels.copy()
-        for track in tracks:
-            shown = track.face.crop
-            for warp in warps_now(settings, track):
-                exaggeration.paste_warp(settings, pixels, warp, sharp=warp.crop.side < _LARGE_CROP)
+        pixels, shown = frame.pixels.copy(), tracks[-1].face.crop if tracks else shown
+        warps = [warp for track in tracks for warp in warps_now(settings, track)]
+        for warp in warps:
+            exaggeration.paste_warp(settings, pixels, warp, sharp=warp.crop.side < _LARGE_CROP)
+        outlines = [Outline(track.face.points, track.presence) for track in tracks]
+        faces = exaggeration.outlines_after(settings, outlines, warps)
         if settings.crop:
             height, width = pixels.shape[:2]
             middle = Crop(width / 2, height / 2, min(height, width))
-            pixels = face_alone(pixels, shown or middle, square_side(size or CROP_SIDE))
+            side = square_side(size or CROP_SIDE)
+            pixels, faces = face_alone(pixels, faces, shown or middle, side)
         new = [track.first for track in tracks if track.first.time == frame.time]
-        yield at_size(exaggeration.finish(settings, pixels), size), new
+        quick = min(pixels.shape[:2]) <= _REAL_TIME_SIDE
+        yield at_size(exaggeration.finish(settings, pixels, faces, quick=quick), size), new

@@ -1,12 +1,20 @@
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper, save
 
 from jaxtoon import InputError, warp_photo
-from jaxtoon.pictures.styles import load_style, stylize
+from jaxtoon.core import meshes
+from jaxtoon.faces import Crop, cut
+from jaxtoon.pictures import drawing
+from jaxtoon.pictures.outlines import Outline, warped
+from jaxtoon.pictures.pasting import Warp, feather, paste
+from jaxtoon.pictures.settings import make_settings
+from jaxtoon.pictures.styles import cartoon, load_style, sketch, stylize
+from jaxtoon.workflows.photos import survey
 
 
 def write_network(shape, gains):
@@ -27,6 +35,57 @@ def test_built_in_styles_draw_edges_and_leave_flat_areas_light(name):
     assert drawn[:, 199].mean() < 160
     assert drawn[:, :150].min() > 180
     assert stylize(load_style(name), picture[:1, :2]).shape == (1, 2, 3)
+
+
+@pytest.fixture(scope="module")
+def crowd(place, yunet):
+    """A large picture with a face of 100 pixels, and its outline."""
+    picture = place((1200, 1600), (400, 600, 1, 10))
+    return picture, survey(make_settings(detector=yunet), picture).outlines
+
+
+def within(picture, outline, part):
+    points, mask = outline.part(part), np.zeros(picture.shape[:2], np.uint8)
+    cv2.fillPoly(mask, [np.rint([points.real, points.imag]).T.astype(np.int32)], 1)
+    return cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)[mask > 0].astype(float)
+
+
+def test_a_small_faces_eyes_and_lips_keep_their_detail(crowd):
+    picture, [face] = crowd
+    drawn, unguided = cartoon(picture, faces=[face]), cartoon(picture)
+    for part in (meshes.LEFT_EYE, meshes.RIGHT_EYE, meshes.OUTER_LIPS):
+        photo, ours, plain = (within(each, face, part) for each in (picture, drawn, unguided))
+        assert np.corrcoef(photo, ours)[0, 1] > max(0.8, np.corrcoef(photo, plain)[0, 1])
+        assert ours.mean() > 0.7 * photo.mean()
+
+
+@pytest.mark.parametrize("darkest", [10, 165], ids=["dark", "pale"])
+def test_a_face_of_little_contrast_is_sketched(crowd, darkest):
+    picture, [face] = crowd
+    drawn = within(sketch(picture // 3 + darkest, faces=[face]), face, meshes.OVAL)
+    assert np.ptp(np.percentile(drawn, [3, 80])) > 60
+
+
+@pytest.mark.parametrize("style", [cartoon, sketch])
+def test_styles_are_steady_and_have_no_seams(style, crowd, monkeypatch):
+    picture, [face] = crowd
+    drawn = style(picture, faces=[face])
+    nudged = style(picture, faces=[face._replace(points=face.points + 0.2)])
+    assert np.mean(np.abs(within(drawn, face, meshes.OVAL) - within(nudged, face, meshes.OVAL))) < 5
+    np.testing.assert_array_equal(style(picture, faces=[face._replace(presence=0)]), style(picture))
+    monkeypatch.setattr(drawing, "_BAND_PIXELS", 100_000)
+    assert cv2.absdiff(style(picture, faces=[face]), drawn).max() < 16
+    assert style(np.zeros((2, 70_000, 3), np.uint8), faces=[face]).shape == (2, 70_000, 3)
+
+
+def test_an_outline_goes_where_its_pixels_go(field):
+    picture, crop = np.zeros((300, 300, 3), np.uint8), Crop(150, 140, 200, 0.4)
+    cv2.circle(picture, (170, 120), 2, (255, 255, 255), cv2.FILLED)
+    warp, view = Warp(crop, feather(field, crop)), Crop(160, 130, 150, -0.3)
+    paste(picture, *warp)
+    [point] = warped(Outline(np.array([170 + 120j])), [warp]).cut(view, 200).points
+    spot = cv2.moments(cut(picture, view, 200)[..., 0])
+    assert abs(point - complex(spot["m10"], spot["m01"]) / spot["m00"]) < 0.5
 
 
 @pytest.mark.parametrize(
