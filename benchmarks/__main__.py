@@ -5,7 +5,7 @@ import sys
 
 from benchmarks.harness import Row
 
-NAMES = ("matching", "recognition", "pictures", "network", "kernels", "fitting")
+NAMES = ("matching", "recognition", "pictures", "studio", "network", "kernels", "fitting")
 
 
 def duration(seconds: float | None) -> str:

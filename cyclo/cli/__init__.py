@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from cyclo.cli.galleries import enroll, identify, list_people, remove
+from cyclo.cli.galleries import enroll, identify, list_people, remove, studio
 from cyclo.cli.studies import align, demo, evaluate, evaluate_data, make, train
 from jaxtoon import console
 
@@ -13,6 +13,7 @@ DESCRIPTION = (
 )
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
+    "studio": studio,
     "make": make,
     "align": align,
     "enroll": enroll,

@@ -4,11 +4,16 @@ import logging
 import sys
 import unicodedata
 from json import dumps
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from cyclo.cli import flags
 from jaxtoon.console import describe
 from jaxtoon.errors import InputError
+from jaxtoon.studio.shell.launch import NoBrowser, Port, launch
+
+if TYPE_CHECKING:
+    from jaxtoon.studio.shell.site import Site
 
 _CONTROLS = ("Cc", "Cs", "Zl", "Zp")
 _REORDERING = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
@@ -131,6 +136,30 @@ def remove(gallery: flags.Gallery, name: flags.Name, /) -> None:
     if not (erased := store.remove(gallery, name)):
         raise InputError(f"{gallery}: nobody is enrolled as {name!r}")
     _say(f"{name}: {_count(erased)} erased")
+
+
+def studio(
+    gallery: flags.Gallery = Path("people.db"),
+    /,
+    port: Port = 0,
+    no_browser: NoBrowser = False,
+    detector: flags.Detector = None,
+) -> None:
+    """Enrol and identify people in a local page, from clips or the webcam.
+
+    Example: cyclo studio people.db
+
+    Args:
+        gallery: The gallery's file; made when the first person is enrolled.
+    """
+
+    def build(site: "Site") -> None:
+        from cyclo.methods.method import Options
+        from cyclo.studio.page import Page
+
+        Page(site, gallery, Options(detector=detector))
+
+    launch("cyclo studio", build, port, browser=not no_browser)
 
 
 def _say(*lines: str) -> None:

@@ -4,13 +4,14 @@ from collections.abc import Callable, Sequence
 
 from jaxtoon import console
 from jaxtoon.cli.learning import ablate, train
-from jaxtoon.cli.pictures import apply, demo, warp
+from jaxtoon.cli.pictures import apply, demo, studio, warp
 from jaxtoon.cli.research import attention, evaluate, export, fit, port, sweep
 
 DESCRIPTION = "Caricatures of photos and video. Example: jaxtoon warp photo.jpg -o toon.jpg"
 COMMANDS: dict[str, Callable[..., None]] = {
     "demo": demo,
     "warp": warp,
+    "studio": studio,
     "fit": fit,
     "apply": apply,
     "train": train,

@@ -1,4 +1,4 @@
-"""The commands that make caricatures: `demo`, `warp` and `apply`."""
+"""The commands that make caricatures: `demo`, `warp`, `apply` and `studio`."""
 
 import json
 import sys
@@ -10,8 +10,10 @@ from tyro.conf import Positional, arg
 
 from jaxtoon.console import printable
 from jaxtoon.errors import InputError
+from jaxtoon.studio.shell.launch import NoBrowser, Port, launch
 
 if TYPE_CHECKING:
+    from jaxtoon.studio.shell.site import Site
     from jaxtoon.workflows.folders import Found, Outcome
 
 
@@ -91,6 +93,29 @@ def apply(field: Path, /, options: Annotated[Options, arg(name="")]) -> None:
     from jaxtoon.io.fields import read_field
 
     _run(options, field=read_field(field))
+
+
+def studio(
+    port: Port = 0,
+    no_browser: NoBrowser = False,
+    model: Annotated[Path | None, arg(metavar="PATH")] = None,
+    detector: Annotated[str, arg(metavar="NAME|FILE")] = "auto",
+) -> None:
+    """Tune caricatures of photos, clips and the webcam in a local page.
+
+    Example: jaxtoon studio
+
+    Args:
+        model: A trained or ported model, in place of the shipped one.
+        detector: auto, yunet, viola-jones, or a YuNet file.
+    """
+
+    def build(site: "Site") -> None:
+        from jaxtoon.studio.page import Page
+
+        Page(site, model, detector)
+
+    launch("jaxtoon studio", build, port, browser=not no_browser)
 
 
 def _run(options: Options, **source: Any) -> None:

@@ -68,6 +68,12 @@ def read_frames(clip: Path | str) -> Iterator[Frame]:
         yield from (timed(shown, video) for shown in show(video, clip, Conversion()))
 
 
+def stated_seconds(clip: Path) -> float | None:
+    """The length that a video's header states, if it does."""
+    with open_video(clip) as video:
+        return video.duration / av.time_base if video.duration else None
+
+
 def list_folder(folder: Path | str) -> list[Path]:
     """A folder's entries, hidden ones aside, in natural order: 2 before 10."""
 

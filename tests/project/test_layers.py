@@ -19,7 +19,8 @@ LAYERS |= dict.fromkeys(("console", "compile_cache", "media", "io"), 3)
 LAYERS |= dict.fromkeys(("faces", "pictures", "capture", "methods", "training", "evaluation"), 4)
 LIBRARIES = {"flax": 2, "optax": 2, "tyro": 3, "cv2": 3, "av": 3, "PIL": 3, "pathlib": 3}
 LIBRARIES |= dict.fromkeys(("orbax", "tensorflow_datasets", "matplotlib", "safetensors"), 3)
-HEAVY = ("tensorflow_datasets", "orbax", "optax", "matplotlib", "torch", "tensorflow")
+BORROWED = ("media", "faces", "errors", "console")
+HEAVY = ("gradio", "tensorflow_datasets", "orbax", "optax", "matplotlib", "torch", "tensorflow")
 
 
 def layer_of(part="", module="", *_):
@@ -54,9 +55,8 @@ def test_imports_point_only_to_lower_layers():
             needed = layer_of(*rest) if ours else LIBRARIES.get(top, 0)
             assert needed <= layer, f"{path} imports {top}.{'.'.join(rest)}"
             if ours and top != package:
-                assert package == "cyclo" and rest[0] in ("media", "faces", "errors", "console"), (
-                    path
-                )
+                borrowed = rest[0] in BORROWED or rest[:2] == ["studio", "shell"]
+                assert package == "cyclo" and borrowed, path
 
 
 @pytest.mark.parametrize("package", ["jaxtoon", "cyclo"])
