@@ -61,3 +61,7 @@ def __getattr__(name: str) -> object:
             globals()[name] = value = getattr(import_module(f"cyclo.{home}"), name)
             return value
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

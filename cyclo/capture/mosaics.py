@@ -6,7 +6,7 @@ face heights, and angles in radians.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -39,7 +39,7 @@ _GLIMPSE = (24, 24)  # pixels, of a frame
 _FADING, _MOST_BEND = math.radians(35), 0.05
 _MOST_SHIFT = (0.16, 0.08)  # of a strip, sideways and up or down
 
-Floats = NDArray[np.float32]
+Floats = NDArray[Any]  # float32 wherever OpenCV takes them
 
 
 class _Strip(NamedTuple):
@@ -64,7 +64,9 @@ def unroll_head(turn: Posed) -> Unrolled:
     columns = np.arange(left, right, 1 / (_RADIUS * size), dtype=np.float32)
     picture = _painted(strips[front.frame], columns, size)
     for way, side in zip((1, -1), sides, strict=True):
-        inner, seam = strips[front.frame], _FRONT - _OVERLAP
+        inner = strips[front.frame]
+        # A front view that is a little turned runs out sooner on its far side.
+        seam = _FRONT - _OVERLAP - float(np.clip(way * inner.yaw, 0, _OVERLAP / 2))
         for strip in (strips[view.frame] for view in side):
             seam = max(seam + _OVERLAP, -way * (inner.yaw + strip.yaw) / 2)
             inner = _registered(strip, inner, way * seam)
@@ -93,7 +95,7 @@ def _cut_strips(turn: Posed, front: View, others: list[View]) -> tuple[dict[int,
         glimpses[frame] = cv2.resize(pixels, _GLIMPSE, interpolation=cv2.INTER_AREA) + np.float32(1)
         still, even = np.zeros((1, 1, 2), np.float32), np.ones((1, 1, 3), np.float32)
         strips[frame] = _Strip(
-            _square(pixels, crop), *np.radians([yaw, pitch]).tolist(), still, even
+            _square(pixels, crop), math.radians(yaw), math.radians(pitch), still, even
         )
     for frame, glimpse in glimpses.items():  # a change of exposure shows all over the frame
         gain = np.median(glimpses[front.frame] / glimpse, axis=(0, 1), keepdims=True)
@@ -110,7 +112,7 @@ def _on_the_features(pixels: Pixels, crop: Crop, yaw: float, pitch: float) -> Cr
     x, y = (eyes + mouth) / 2
     level = Crop(x, y, math.dist(eyes, mouth) / (_MOUTH - _EYES) / math.cos(pitch), mesh.roll)
     level = level._replace(side=math.sqrt(level.side * crop.side))
-    across, down = _seen_at(np.float32([0]), np.float32([(_EYES + _MOUTH) / 2]), yaw, pitch)
+    across, down = _seen_at(np.zeros(1), np.full(1, (_EYES + _MOUTH) / 2), yaw, pitch)
     return nudge(level, (-across[0], -down[0], 0, 0))
 
 
@@ -195,7 +197,7 @@ def _registered(strip: _Strip, inner: _Strip, seam: float) -> _Strip:
 
     near = np.abs(columns - seam) < _OVERLAP
     shift = _best_shift(_detail(found(strip.bend)), _detail(wanted), near).reshape(1, 1, 2)
-    flow = cv2.DISOpticalFlow.create().calc(_detail(wanted), _detail(found(shift)), None)
+    flow = cv2.DISOpticalFlow.create().calc(_detail(wanted), _detail(found(shift)), np.empty(0))
     bend = fading * (shift + along_the_seam(flow / _REGISTERED).clip(-_MOST_BEND, _MOST_BEND))
     shade = along_the_seam(np.log((wanted.clip(0) + 8) / (found(bend).clip(0) + 8)))
     return strip._replace(bend=bend, gain=strip.gain * np.exp(fading**3 * shade.clip(-0.3, 0.3)))

@@ -33,11 +33,11 @@ def track_object(clip: Path) -> tuple[Track, float]:
         view = cv2.cvtColor(cut(pixels, crop, _VIEW), cv2.COLOR_RGB2GRAY)
         if before is not None:
             changed = cv2.blur(cv2.absdiff(before, view), (5, 5)) > _STIRRED
-            sideways = np.where(changed, flow.calc(before, view, None)[..., 0], 0)
+            sideways = np.where(changed, flow.calc(before, view, np.empty(0))[..., 0], 0)
             shifts.append(_near_side_shift(sideways[changed]))
             swept += np.abs(sideways.sum(axis=0))
         before = view
-    radius = max(np.count_nonzero(swept > _EDGE * swept.max()), _VIEW / 8) / 2
+    radius = max(int(np.sum(swept > _EDGE * swept.max())), _VIEW // 8) / 2
     angles = np.degrees(np.cumsum(shifts) / radius).tolist()
     track = {i: Sighting(crop, 1.0, angle, face=faces[i]) for i, angle in enumerate(angles)}
     return track, float(radius / _VIEW)

@@ -142,7 +142,7 @@ def train(
     Args:
         people: A folder for each person, of clips that go evenly from one profile to the other.
         portraits: Folders or zip files of photos, each of one face.
-        rooms: More people, filmed in another room. They teach only what to disregard.
+        rooms: More people, filmed in another room. They teach tracking, and what to disregard.
         steps: Of training.
     """
     from cyclo.workflows.training import train_heads

@@ -34,7 +34,7 @@ def refilm(
     moved = _cut_off(keys[1], _moved(keys[2], places, angle, turn))
     x, y = (moved / SURROUNDINGS + 0.5) * len(view) - 0.5
     grey = map_coordinates(view[..., 0].astype(jnp.float32), [y, x], 1, "nearest") / 255
-    backdrop = map_coordinates(view[..., 1], [y, x], 0, "nearest").astype(jnp.float32) / 255
+    backdrop = map_coordinates(view[..., 1].astype(jnp.float32), [y, x], 0, "nearest") / 255
     grey = _covered(keys[3], _relit(keys[4], grey, places, angle), backdrop, scene, places, angle)
     return 255 * _exposed(keys[5], grey), yaw - jnp.degrees(turn)
 
@@ -59,7 +59,8 @@ def scenes_from(views: UInt8[Array, "n side side 2"], size: int) -> Float[Array,
 
 def smooth_noise(key: Array, shape: tuple[int, ...], *, knots: int) -> Array:
     """Noise of about unit spread, smooth along the last two axes."""
-    return jax.image.resize(jax.random.normal(key, (*shape[:-2], knots, knots)), shape, "cubic")
+    coarse = jax.random.normal(key, (*shape[:-2], knots, knots))
+    return jnp.asarray(jax.image.resize(coarse, shape, "cubic"))
 
 
 def _bump(places: Places, x: Array, y: Array | float, width: float, height: float) -> Grey:

@@ -1,5 +1,6 @@
 """The network that describes a face, so that two views of one person lie close together."""
 
+import math
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -65,14 +66,14 @@ def describe_faces(
 def _recropped(faces: Float[Array, "n side side"], growth: float, roll: float) -> Array:
     side = faces.shape[1]
     x, y = (crop_places(side, 1.0, jnp.array([0, 0, growth, roll])) + 0.5) * side - 0.5
-    return jax.vmap(lambda face: map_coordinates(face, [y, x], 1, "nearest"))(faces)
+    return jnp.asarray(jax.vmap(lambda face: map_coordinates(face, [y, x], 1, "nearest"))(faces))
 
 
 def face_features(
     params: Any, maps: Float[Array, "n 16 16 channels"]
 ) -> Float[Array, "n features"]:
     """The parts side by side, each value of about unit spread."""
-    return jnp.asarray(PartsNetwork().apply(params, maps)).reshape(len(maps), -1) * _PART**0.5
+    return jnp.asarray(PartsNetwork().apply(params, maps)).reshape(len(maps), -1) * math.sqrt(_PART)
 
 
 def pose_shares(yaws: Float[ArrayLike, " n"]) -> Float[Array, "n poses"]:

@@ -62,7 +62,7 @@ def _load(path: Path, _changed: int) -> HeadModel:
     try:
         stored = safetensors.numpy.load(data)
         with safetensors.safe_open(path, "numpy") as file:
-            assemble = _FORMATS.get((file.metadata() or {}).get("format"))
+            assemble = _FORMATS.get((file.metadata() or {}).get("format", ""))
     except safetensors.SafetensorError:
         raise FileError(path, "not a head model") from None
     if assemble is None:

@@ -20,6 +20,7 @@ from jaxtoon.faces import Detector
 NETWORK = Naming(share=0.79, stranger=0.87, weight=0.4)
 GRADIENTS, GRADIENTS_CUT_OFF = Naming(share=0.89, stranger=0.87), Naming(share=0.89, stranger=0.8)
 _PROFILE, _FRONTAL = 90, 12  # degrees
+_MOST_VIEWS = 32  # that the network describes, spread evenly over the turn
 _OPEN_ENDED = {"partial": True, "mean": True}
 
 Poses = Callable[[np.ndarray], np.ndarray]  # from the angles of views to those of strips
@@ -62,7 +63,8 @@ def gradients_naming(turn: Posed) -> Naming:
 def looking_right(turn: Posed) -> Posed:
     """Views that look left are mirrored. Frontal ones are kept both ways."""
     both = _with_mirrored(turn, turn.angles < _FRONTAL)
-    kept = both.angles > -_FRONTAL
+    kept = np.flatnonzero(both.angles > -_FRONTAL)
+    kept = kept[np.linspace(0, len(kept) - 1, min(len(kept), _MOST_VIEWS)).round().astype(int)]
     return both._replace(volume=both.volume[kept], angles=both.angles[kept])
 
 

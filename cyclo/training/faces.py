@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from cyclo.core.refilming import SURROUNDINGS
 from cyclo.heads.locators import FACE
@@ -102,7 +102,7 @@ def _photos(source: Path) -> Iterator[Pixels]:
         with zipfile.ZipFile(source) as archive:
             for name in sorted(name for name in archive.namelist() if name.endswith(".jpg")):
                 yield np.asarray(Image.open(io.BytesIO(archive.read(name))).convert("RGB"))
-    except (zipfile.BadZipFile, Image.UnidentifiedImageError):
+    except (zipfile.BadZipFile, UnidentifiedImageError):
         raise InputError(f"{source}: not a folder of photos, or a zip file of JPEGs") from None
 
 

@@ -1,5 +1,7 @@
 """The locator's lesson: windows that miss a head by a known step."""
 
+from collections.abc import Sequence
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,9 +20,11 @@ _HEADS, _FAR_MISSES = 0.8, 0.12  # shares of the windows; the rest show only a s
 _YAW_BIN = 15  # degrees
 
 
-def locating_lesson(faces: Faces) -> Lesson:
+def locating_lesson(faces: Faces, rooms: Sequence[Faces]) -> Lesson:
     """Rare poses and small sets of faces are drawn more often than their numbers would have it."""
-    sets, poses = np.minimum(faces.owners, 0), (faces.yaws // _YAW_BIN).astype(int)
+    sets = np.concatenate([np.minimum(faces.owners, 0), *(np.ones_like(r.owners) for r in rooms)])
+    faces = Faces(*map(np.concatenate, zip(faces, *rooms, strict=True)))
+    poses = (faces.yaws // _YAW_BIN).astype(int)
     chances = (_company(sets) * _company(poses)) ** -0.5
     chances /= chances.sum()
 

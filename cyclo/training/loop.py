@@ -55,7 +55,9 @@ def _update(
         outputs: Any = lesson.network.apply(params, inputs)
         return lesson.loss(outputs, targets)
 
-    changes, moments = optimiser.update(jax.grad(loss)(params), moments, params)
+    gradients = jax.grad(loss)(params)
+    with jax.numpy_dtype_promotion("standard"):  # Optax mixes its step count with floats
+        changes, moments = optimiser.update(gradients, moments, params)
     return optax.apply_updates(params, changes), moments
 
 

@@ -29,7 +29,7 @@ def pairing_loss(parts: Float[Array, "views parts values"], _yaws: object) -> Fl
     """InfoNCE between even and odd views, for each part alone: together they find it too easy."""
     logits = jnp.einsum("ipv,jpv->pij", parts[0::2], parts[1::2]) / _TEMPERATURE
     chances = jax.nn.log_softmax(logits, axis=1) + jax.nn.log_softmax(logits, axis=2)
-    return -jnp.diagonal(chances, axis1=1, axis2=2).mean() / 2
+    return -jnp.mean(jnp.diagonal(chances, axis1=1, axis2=2)) / 2
 
 
 def draw_pairs(faces: Faces, seed: int) -> tuple[Array, Array]:

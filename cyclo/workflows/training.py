@@ -33,7 +33,7 @@ def train_heads(
 ) -> None:
     """Learn from folders of people's sweeps, and folders or zip files of photos. Needs YuNet.
 
-    `rooms` are more people, filmed in another room, whom only the projection sees.
+    `rooms` are more people, filmed in another room, whom the descriptor network never sees.
     The work so far is kept in a hidden folder beside `out`, from which the same call goes on.
     """
     out, sources = (
@@ -47,7 +47,7 @@ def train_heads(
     work = out.with_name(f".cyclo-train-{run}")
     elsewhere = [gather_faces(list(map(Path, rooms)), [], load_detector("yunet"))] if rooms else []
     faces = _kept_faces(work / "faces.npz", *sources)
-    locator = learn(locating_lesson(faces), work / "locator.msgpack", steps=2 * steps)
+    locator = learn(locating_lesson(faces, elsewhere), work / "locator.msgpack", steps=2 * steps)
     parts = learn(pairing_lesson(faces), work / "parts.msgpack", steps=steps)
     unseen = range(steps, steps + 1 + steps // _STEPS_PER_FITTED_BATCH)
     save_heads(out, locator, Descriptor(parts, fit_projection(parts, faces, elsewhere, unseen)))

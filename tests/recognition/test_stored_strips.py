@@ -35,5 +35,5 @@ def test_a_gallery_says_when_its_detector_is_missing(method, tmp_path, monkeypat
     monkeypatch.delenv("JAXTOON_YUNET", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     store.add(tmp_path / "g.db", "a", [np.ones((1, 1))], method.settings | {"detector": "yunet"})
-    with pytest.raises(ValueError, match=r"g\.db: it needs its own detector: YuNet"):
+    with pytest.raises(ValueError, match=r"g\.db: it needs its own detector: yunet"):
         cyclo.enroll(tmp_path / "g.db", "b", ["turn.mp4"])
