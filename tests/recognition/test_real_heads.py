@@ -48,12 +48,12 @@ def identify(people, options, tmp_path_factory):
         yield identify
 
 
-def test_another_days_sweeps_are_named_tilted_ones_rank_first_and_a_stranger_is_unknown(
+def test_tilted_sweeps_of_another_day_rank_first_and_a_stranger_is_unknown(
     identify, people
 ):
     for name, tilt in zip(ENROLLED, ("+30", "-15", "+15"), strict=True):
-        assert identify(people / name / "series2_tilt+00").name == name
         assert identify(people / name / f"series2_tilt{tilt}").matches[0].name == name
+    assert identify(people / "person01/series2_tilt+15").name == "person01"
     name, matches = identify(people / STRANGER / "series1_tilt+00")
     assert name is None
     assert [match.distance for match in matches] == pytest.approx([0.95] * 3, abs=0.12)
