@@ -33,7 +33,10 @@ def run() -> Iterator[Row]:
 
 def film(path: Path, frames: int, size=(640, 480)) -> Path:
     """H.264 of a real sweep, cross-faded to 60 frames and played there and back."""
-    sweep = [cv2.resize(f.pixels, size) for f in read_frames(PEOPLE / "person01/series2_tilt+00")]
+    width = size[1] * 4 // 3  # the sweep keeps its shape, with bars beside it if need be
+    bars = [(0, 0), ((size[0] - width) // 2,) * 2, (0, 0)]
+    filmed = read_frames(PEOPLE / "person01/series2_tilt+00")
+    sweep = [np.pad(cv2.resize(frame.pixels, (width, size[1])), bars) for frame in filmed]
     turn = many_frames(sweep, None)
     save_clip(path, np.stack(turn + turn[::-1]).take(range(frames), axis=0, mode="wrap"))
     return path

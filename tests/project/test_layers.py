@@ -75,7 +75,7 @@ def test_inference_loads_no_training_library(package):
 @pytest.mark.parametrize("package", [jaxtoon, cyclo])
 def test_options_are_keyword_only(package):
     """Only what the papers' formulas take may also come by position."""
-    positional = {"strength", "top"}
+    positional = {"strength", "top", "ys"}
     for name in (name for name in dir(package) if not name.startswith("_")):
         value = getattr(package, name)
         if callable(value) and not isinstance(value, type):
