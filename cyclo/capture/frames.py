@@ -1,6 +1,7 @@
 """A clip's frames, at the size that they are tracked at and at their own."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from jaxtoon.console import progress
@@ -8,7 +9,8 @@ from jaxtoon.errors import FileError
 from jaxtoon.faces import Crop
 from jaxtoon.faces.crops import scaled, shrink
 from jaxtoon.media.photos import FORMATS, Pixels
-from jaxtoon.media.videos import VIDEO_SUFFIXES, list_frames, open_video, read_frames
+from jaxtoon.media.rewriting import read_ahead
+from jaxtoon.media.videos import VIDEO_SUFFIXES, Frame, list_frames, open_video, read_frames
 
 MOST_FRAMES = 10_000
 _WORKING_SIDE = 480  # larger frames are tracked at about this height
@@ -17,7 +19,7 @@ _WORKING_SIDE = 480  # larger frames are tracked at about this height
 def working_frames(clip: Path) -> Iterator[Pixels]:
     """A clip's frames, large ones shrunk. Crops are in these frames' pixels."""
     stated = _stated_length(clip)
-    for index, frame in enumerate(progress(read_frames(clip), clip.name, stated or None)):
+    for index, frame in enumerate(progress(_ahead(read_frames(clip)), clip.name, stated or None)):
         if max(stated, index + 1) > MOST_FRAMES:
             raise FileError(clip, f"more than {MOST_FRAMES:,} frames; cut it down to the turn")
         yield shrink(frame.pixels, _shrinking(frame.pixels))
@@ -28,6 +30,12 @@ def full_frames(clip: Path, crops: Mapping[int, Crop]) -> Iterator[tuple[int, Pi
     for index, (pixels, _) in zip(range(max(crops) + 1), read_frames(clip), strict=False):
         if index in crops:
             yield index, pixels, scaled(crops[index], _shrinking(pixels))
+
+
+def _ahead(frames: Iterator[Frame]) -> Iterator[Frame]:
+    """The next few frames are decoded while this one is tracked."""
+    with ThreadPoolExecutor(1) as decoder:
+        yield from read_ahead(frames, decoder)
 
 
 def _shrinking(pixels: Pixels) -> int:

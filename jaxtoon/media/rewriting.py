@@ -50,7 +50,7 @@ def rewrite(source: Path | str, output: Path | str, edit: Edit, *, local: bool =
         conversion = Conversion(exact=True, patchable=local and tagged, tone_mapped=not tagged)
         sounds: deque[Any] = deque()
         frames = show(video, source, conversion, sounds.append)
-        frames = frames if source == STREAM else _read_ahead(frames, reader)
+        frames = frames if source == STREAM else read_ahead(frames, reader)
         edited = _edited(progress(frames, source.name, stream.frames or None), video, edit)
         shown, pixels = first = next(edited)
         height, width = pixels.shape[:2]
@@ -122,8 +122,8 @@ def _edited(
     return ((unedited.popleft(), pixels) for pixels in edit(given()))
 
 
-def _read_ahead(frames: Iterator[Shown], reader: ThreadPoolExecutor) -> Iterator[Shown]:
-    def read() -> Shown | None:
+def read_ahead(frames: Iterator[Result], reader: ThreadPoolExecutor) -> Iterator[Result]:
+    def read() -> Result | None:
         return next(frames, None)
 
     results = _results((reader.submit(read) for _ in itertools.count()), _IN_FLIGHT)
