@@ -92,13 +92,13 @@ def studio(folder: Path, scene) -> Iterator[Row]:
 
 def styles(folder: Path, scene) -> Iterator[Row]:
     frames = swaying(scene)
-    for style in ("cartoon", "sketch"):
+    for style in (None, "cartoon", "sketch"):
         options = {"style": style, "detector": YUNET, "model": jaxtoon.load()}
         [seconds] = side_by_side(
             lambda options=options: list(jaxtoon.warp_frames(frames, **options)), repeats=2
         )
         note = f"{len(frames) / seconds:.0f} frames a second"
-        yield Row(f"`warp_frames`, 720p, {style}", seconds / len(frames), note=note)
+        yield Row(f"`warp_frames`, 720p, style {style}", seconds / len(frames), note=note)
     source, output = folder / "huge.jpg", folder / "out.jpg"
     jaxtoon.write_photo(source, with_face(scene, (10_000, 15_000), 3000))
     done = process([JAXTOON, "warp", source, "-o", output, "--style=cartoon", "--detector", YUNET])

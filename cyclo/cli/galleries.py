@@ -144,6 +144,7 @@ def studio(
     port: Port = 0,
     no_browser: NoBrowser = False,
     detector: flags.Detector = None,
+    model: flags.Model = None,
 ) -> None:
     """Enrol and identify people in a local page, from clips or the webcam.
 
@@ -157,7 +158,7 @@ def studio(
         from cyclo.methods.method import Options
         from cyclo.studio.page import Page
 
-        Page(site, gallery, Options(detector=detector))
+        Page(site, gallery, Options(detector=detector, model=model))
 
     launch("cyclo studio", build, port, browser=not no_browser)
 

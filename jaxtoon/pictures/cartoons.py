@@ -11,6 +11,7 @@ from jaxtoon.pictures.drawing import Guide, Plane, as_layer, blur, mean_over, mi
 from jaxtoon.pictures.outlines import Outline
 
 _LINE_WIDTH, _FACE_LINE_WIDTH = 1.1, 0.3  # in pixels of the drawing, and in a face's units
+_THINNEST = 0.75  # pixels
 _FULL_LINE = 0.065  # the depth of a valley that fills the last layer
 _USUAL_LINES = 0.3  # every face is drawn toward this mean, so soft and harsh ones get like ink
 _TONES, _TONE_PULL, _LIFT, _SATURATION = 7, 0.7, 0.82, 1.2
@@ -28,7 +29,8 @@ def cartoon(image: Pixels, *, faces: Sequence[Outline] = (), quick: bool = False
 
 def _scene(image: Pixels, boldness: float) -> Pixels:
     colours = cv2.resize(_painted(_flat(image), _TONE_PULL), image.shape[1::-1])
-    return _layers(colours, _lines(image, boldness * _LINE_WIDTH))
+    width = max(_THINNEST, boldness * _LINE_WIDTH)
+    return _layers(colours, _lines(image, width) * (_LINE_WIDTH / width) ** 0.8)  # thin is faint
 
 
 def _face(image: Pixels, guide: Guide) -> Pixels:
@@ -41,7 +43,7 @@ def _face(image: Pixels, guide: Guide) -> Pixels:
     own = mix(_even_skin(flat, usual, skin, guide.unit), _crisp(image, guide.unit), features)
     colours = mix(around, _painted(own, 0.0), np.minimum(skin + features, 1))
     teeth = guide.mouth * cv2.LUT(flat[..., 0], ramp(_LEVELS / (usual[0] + 1), 0.55, 0.85))
-    lines = _lines(image, max(0.7, _FACE_LINE_WIDTH * guide.unit))
+    lines = _lines(image, max(_THINNEST, _FACE_LINE_WIDTH * guide.unit))
     return _layers(colours, lines * _inkiness(np.abs(lines), guide) * (1 - teeth))
 
 

@@ -23,7 +23,6 @@ Plane = NDArray[np.float32]
 
 # In pixels: the mean side of the whole picture's drawing, and the largest side of a face's.
 _FINE, _QUICK = (720, 512), (480, 256)
-_QUICK_SMALL = 384  # the first of them, for a small picture such as a webcam's
 _WIDTHS_AT = 640  # the mean side for which the widths of the whole picture's lines are given
 _MOST_ENLARGED, _LONGEST_SIDE = 2.0, 16000  # OpenCV samples no picture of 32,767 pixels a side
 _BOLD_RADIUS, _FINEST = 70, 0.6  # pixels at that side; below it lines get finer, to this share
@@ -78,13 +77,10 @@ def draw(artist: Artist, image: Pixels, faces: Sequence[Outline], *, quick: bool
     height, width = image.shape[:2]
     mean_side = math.sqrt(height * width)
     side, largest = _QUICK if quick else _FINE
-    side = _QUICK_SMALL if quick and mean_side < _WIDTHS_AT else side
     scale = min(side / mean_side, _LONGEST_SIDE / max(height, width))
     shape = [math.ceil(length * min(scale, _MOST_ENLARGED)) for length in (height, width)]
-    scene = artist.scene(
-        _shrunk(image, shape),
-        side / _WIDTHS_AT * _boldness(faces, _WIDTHS_AT / mean_side),
-    )
+    boldness = side / _WIDTHS_AT * _boldness(faces, _WIDTHS_AT / mean_side)
+    scene = artist.scene(_shrunk(image, shape), boldness)
     patches = [_patch(artist, image, face, largest) for face in sorted(faces, key=_radius)]
     result, rows = np.empty_like(image), max(1, _BAND_PIXELS // width)
     for top in range(0, height, rows):

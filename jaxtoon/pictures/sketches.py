@@ -13,6 +13,7 @@ from jaxtoon.pictures.drawing import Guide, Plane, as_layer, blur, mean_over, ra
 from jaxtoon.pictures.outlines import Outline
 
 _LINE_WIDTH, _FACE_LINE_WIDTH = 0.8, 0.2  # in pixels of the drawing, and in a face's units
+_THINNEST = 0.65  # pixels
 _FAINTEST = 0.03  # the depth of valleys below which a picture's contrast is raised no further
 _PRESSURE, _BLACKEST = 2.5, 0.12
 _STROKE, _GRAIN_SIZE = 15, 400  # pixels
@@ -30,7 +31,7 @@ def _scene(image: Pixels, boldness: float) -> Pixels:
     height, width = grey.shape
     tiles = (math.ceil(height / _GRAIN_SIZE), math.ceil(width / _GRAIN_SIZE))
     grain = np.tile(_grain(), tiles)[:height, :width]
-    return _layers(_shadow(grey), grain, 0.8 * _lines(image, grey, boldness * _LINE_WIDTH))
+    return _layers(_shadow(grey), grain, 0.85 * _lines(image, grey, boldness * _LINE_WIDTH))
 
 
 def _face(image: Pixels, guide: Guide) -> Pixels:
@@ -43,7 +44,7 @@ def _face(image: Pixels, guide: Guide) -> Pixels:
     shadow = _shadow(grey) + 0.08 * face * ramp(relative, 1.05, 0.55)
     shadow += 0.45 * features * ramp(relative, 1.0, 0.15)
     teeth = guide.mouth * ramp(blur(relative, guide.unit / 2), 0.6, 0.95)
-    lines = _lines(image, grey, max(0.6, _FACE_LINE_WIDTH * guide.unit))
+    lines = _lines(image, grey, _FACE_LINE_WIDTH * guide.unit)
     lines *= (1 - 0.4 * plain) * (1 + 0.4 * guide.edge) * (1 - 0.8 * teeth)
     grain = cv2.resize(_grain(), grey.shape) * (1 - features) * (1 - 0.4 * face)
     return _layers(np.asarray(shadow * (1 - teeth), np.float32), grain, lines)
@@ -62,6 +63,7 @@ def _lines(image: Pixels, grey: Pixels, width: float) -> Plane:
 
     Blue counts most among the wide ones: in it, pale skin differs from a pale wall.
     """
+    width = max(width, _THINNEST)
     depth = drawing.valleys(grey, width) + 0.2 * drawing.valleys(image[..., 2], 2.4 * width)
     depth = drawing.along_edges(depth, grey, 2.4 * width)
     usual = blur(np.abs(depth), 14 * width)

@@ -1,18 +1,22 @@
 """Quick, small caricatures of one photo or frame, for trying many settings on it."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 from jaxtoon.core.parts import PIECES
 from jaxtoon.errors import naming
+from jaxtoon.faces.portraits import Portrait
 from jaxtoon.media.photos import Photo, Pixels, as_rgb, on_white, read_original
 from jaxtoon.media.sizes import at_size
 from jaxtoon.media.videos import read_frames
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.destinations import is_video_file
-from jaxtoon.pictures.pasting import Field
+from jaxtoon.pictures.pasting import Field, Warp
 from jaxtoon.pictures.settings import Settings
-from jaxtoon.workflows.photos import Scene, draw_shrunk, scene_warps, survey
+from jaxtoon.workflows.photos import Scene, draw_shrunk, survey
 
 SIDE = 900  # pixels, of a preview's longer side at most
 _FIRST_GAP = 0.2  # seconds between the frames that are searched for a face
@@ -50,11 +54,14 @@ def draw_preview(settings: Settings, preview: Preview) -> Pixels:
     """The caricature that these settings give, at the preview's size."""
     scene, settings = preview.scene, compiling_once(settings)
     wanted = exaggeration.choose(settings, scene.chosen)
-    kept = [n for n, portrait in enumerate(scene.chosen) if any(portrait is w for w in wanted)]
-    scene = scene._replace(
-        chosen=[scene.chosen[n] for n in kept], inputs=[scene.inputs[n] for n in kept]
-    )
-    warps = scene_warps(settings, scene, [preview.fields[n] for n in kept])
+
+    def warps_of(portrait: Portrait, face: Pixels, field: Field) -> list[Warp]:
+        if not any(portrait is one for one in wanted):
+            return []
+        return exaggeration.warps_of(settings, field, face, portrait.crop, scene.everyone)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        warps = [*chain(*pool.map(warps_of, scene.chosen, scene.inputs, preview.fields))]
     pixels, faces = draw_shrunk(settings, scene, warps, preview.scale)
     return exaggeration.finish(settings, pixels, faces, quick=True)
 
