@@ -71,4 +71,4 @@ def _alignment(found: Finding) -> Pixels:
     picture = cv2.cvtColor(cv2.applyColorMap(cells, cv2.COLORMAP_VIRIDIS), cv2.COLOR_BGR2RGB)
     line = (found.path[:, ::-1] + 0.5) * np.divide(_MAP_SIZE, costs.shape[::-1])
     cv2.polylines(picture, [line.astype(np.int32)], False, _PATH_COLOUR, 3, cv2.LINE_AA)
-    return picture
+    return np.asarray(picture)

@@ -130,7 +130,7 @@ def ramp(values: NDArray[np.floating], low: float, high: float) -> Plane:
 
 def mix(first: NDArray[Any], second: NDArray[Any], share: NDArray[Any]) -> Pixels:
     """`share` of the second picture, and the rest of the first."""
-    return cv2.blendLinear(first, second, 1 - share, share)
+    return np.asarray(cv2.blendLinear(first, second, 1 - share, share))
 
 
 def mean_over(plane: NDArray[Any], mask: Plane) -> float:

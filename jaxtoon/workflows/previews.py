@@ -18,7 +18,7 @@ from jaxtoon.pictures.pasting import Field, Warp
 from jaxtoon.pictures.settings import Settings
 from jaxtoon.workflows.photos import Scene, draw_shrunk, survey
 
-SIDE = 900  # pixels, of a preview's longer side at most
+SIDE = 768  # pixels, of a preview's longer side at most
 _FIRST_GAP = 0.2  # seconds between the frames that are searched for a face
 _GAP_GROWTH = 0.1  # and, later on, as a share of the time
 

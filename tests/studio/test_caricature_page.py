@@ -88,8 +88,8 @@ def test_the_download_is_the_commands_file_and_the_preview_is_like_it(
         cv2.resize(read_photo(path), after.shape[1::-1], interpolation=cv2.INTER_AREA)
         for path in (downloaded, name)
     )
-    assert difference(after[:, 450:], result[:, 450:]) < difference(after, photo) / 2
-    np.testing.assert_array_equal(result[:, :300], photo[:, :300])
+    assert difference(after[:, 384:], result[:, 384:]) < difference(after, photo) / 2
+    np.testing.assert_array_equal(result[:, :250], photo[:, :250])
     look(page, "jaxtoon-two")
 
 
