@@ -130,7 +130,7 @@ def ramp(values: NDArray[np.floating], low: float, high: float) -> Plane:
 
 def mix(first: NDArray[Any], second: NDArray[Any], share: NDArray[Any]) -> Pixels:
     """`share` of the second picture, and the rest of the first."""
-    return np.asarray(cv2.blendLinear(first, second, 1 - share, share))
+    return cv2.blendLinear(first, second, 1 - share, share)
 
 
 def mean_over(plane: NDArray[Any], mask: Plane) -> float:
@@ -139,7 +139,7 @@ def mean_over(plane: NDArray[Any], mask: Plane) -> float:
 
 def as_layer(plane: NDArray[Any]) -> Pixels:
     """Values from 0 to 1 as 8 bits."""
-    return cv2.convertScaleAbs(np.maximum(plane, 0), alpha=255)
+    return np.asarray(cv2.convertScaleAbs(np.maximum(plane, 0), alpha=255))
 
 
 def _boldness(faces: Sequence[Outline], scale: float) -> float:

@@ -128,7 +128,7 @@ def test_a_photo_is_taken_at_the_cameras_size(page):
     page.get_by_role("button", name="Use the webcam").click()
     page.get_by_role("button", name="Take a photo").click()
     expect(page.locator("#command")).to_contain_text("jaxtoon warp webcam.jpg")
-    assert difference(shown(page, "before"), CAMERA) < 12
+    assert read_photo(download(page, "Download at full size")).shape == CAMERA.shape
 
 
 def test_a_clip_shows_progress_and_can_be_cancelled(page, studio, tmp_path):
