@@ -52,7 +52,7 @@ def unrest(warps, flows, points) -> tuple[float, float]:
 
 
 def compare(alone, ours, flows):
-    """`unrest` of each kind of warps, on the largest face where both hold it, and our lag in frames."""
+    """`unrest` of each kind of warps on the largest face, and our lag in frames."""
     unrests, moves, gaps = [], [], []
     for start, first in ((at, warp) for at in range(len(flows) - 1) for warp in alone[at][:1]):
         frames = [*alone[start : start + 3], *ours[start : start + 3]]
