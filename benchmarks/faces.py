@@ -3,13 +3,17 @@
 Every face is one that the mesh never saw: the synthetic portraits, London's even-numbered people,
 and the FairFace photos whose number ends in 0. A face counts as found if its crop is in the middle
 of the picture, and is rolled as the picture is, to within 30 degrees.
+
+Given the file that `scripts/label_faces.py` wrote, it compares the mesh with those labels instead.
 """
 
 import csv
 import io
 import math
+import sys
 import zipfile
 from collections import defaultdict
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -60,6 +64,28 @@ def fairface():
             yield row["group"], np.pad(small, ((24, 24), (24, 24), (0, 0)), constant_values=128)
 
 
+def accuracy(labels: str) -> None:
+    """Distances are in pixels of a 256-pixel crop, where the eyes are about 55 apart."""
+    with (DATA / "fairface" / "labels.csv").open() as table:
+        ages = {row["file"]: row["age"] for row in csv.DictReader(table)}
+    finder, rows = load_detector(DETECTORS["YuNet"]).finder, defaultdict(list)
+    with np.load(labels) as stored:
+        labelled = list(zip(map(Path, stored["files"]), stored["points"][:, 0, :, :2], strict=True))
+    for file, theirs in labelled:
+        if any(map(file.match, ("synthetic/*", "london/*[02468]/*/[123].jpg"))):
+            name = "Whole heads"
+        elif file.match("fairface/*0.jpg"):
+            name = "FairFace, under 10" if ages[file.name] in ("0-2", "3-9") else "FairFace, older"
+        else:
+            continue
+        for _, crop, mesh in find_portraits(finder, read_photo(file), smallest=80)[:1]:
+            error = np.linalg.norm(mesh.points - theirs, axis=1).mean() * 256 / crop.side
+            rows[name, "turned" if abs(mesh.yaw) > math.radians(30) else "frontal"].append(error)
+    for (name, pose), errors in sorted(rows.items()):
+        median, worst = np.nanquantile(errors, (0.5, 0.95))
+        print(f"| {name}, {pose} | {np.isfinite(errors).sum()} | {median:.1f} | {worst:.1f} |")
+
+
 def main() -> None:
     finders = {name: load_detector(detector).finder for name, detector in DETECTORS.items()}
     photos = portraits()
@@ -83,4 +109,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    accuracy(sys.argv[1]) if sys.argv[1:] else main()
