@@ -12,7 +12,7 @@ from jaxtoon.faces.crops import Crop, crop_to_picture, cut, shrink
 from jaxtoon.media.photos import Pixels
 
 SMALLEST_SEEN = 24  # pixels
-_TRIED_ROLLS = (0, -27, 27)  # degrees
+_TRIED_ROLLS = (-27, 27)  # degrees
 _WINDOW = 20  # pixels, of the frontal and profile cascades
 _NEIGHBOURS = 3
 _EYE_SEARCH = 96  # the side at which a face is searched for eyes
@@ -44,7 +44,13 @@ def search(image: Pixels, smallest: float) -> list[Face]:
 
 
 def glance(image: Pixels) -> list[Face]:
-    """Candidates for frontal faces, level or rolled. The cascade bears about 15 degrees."""
+    """Candidates for frontal faces that are rolled by up to about 15 degrees."""
+    grey = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    return _scan("frontalface_alt2", grey, _WINDOW, neighbours=1, step=1.15)
+
+
+def glance_rolled(image: Pixels) -> list[Face]:
+    """Candidates for frontal faces that are rolled further, either way."""
     grey, found = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), []
     height, width = grey.shape
     for degrees in _TRIED_ROLLS:

@@ -37,7 +37,9 @@ def load_detector(name_or_file: str | Path = "auto") -> Detector:
     if name_or_file == "viola-jones":
         if not cascades.are_installed():
             raise InputError(f"viola-jones: this OpenCV lacks it; use yunet, or {_GET_CASCADES}")
-        finder = Finder(cascades.glance, cascades.SMALLEST_SEEN, 100_000, sees_sideways=False)
+        finder = Finder(
+            cascades.glance, cascades.SMALLEST_SEEN, 100_000, glance_rolled=cascades.glance_rolled
+        )
         return Detector("viola-jones", cascades.search, finder)
     if name_or_file not in ("auto", "yunet"):
         if not Path(name_or_file).exists():

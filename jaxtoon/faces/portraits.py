@@ -36,13 +36,15 @@ class Portrait(NamedTuple):
 class Finder(NamedTuple):
     """`glance` lists candidates of `sees` pixels and more, and is quick on `quick_pixels`.
 
-    If it `sees_sideways`, a candidate may be a face on its side or upside down.
+    If it `sees_sideways`, a candidate may be a face on its side or upside down. If it misses
+    rolled faces, `glance_rolled` lists those.
     """
 
     glance: Callable[[Pixels], list[Face]]
     sees: int
     quick_pixels: int
-    sees_sideways: bool
+    sees_sideways: bool = False
+    glance_rolled: Callable[[Pixels], list[Face]] | None = None
 
 
 def portrait_of(mesh: Mesh) -> Portrait:
@@ -61,7 +63,8 @@ def find_portraits(
     factor = finest = max(1.0, least / finder.sees)
     if smallest is None and pixels > _SEARCHED_WHOLE:
         factor = max(finest, math.sqrt(pixels / finder.quick_pixels))
-    found = _confirm(finder, image, _glance_from(finder, image, factor), [], least)
+    candidates = [*_glance_from(finder, image, factor), *_rolled(finder, image, finest)]
+    found = _confirm(finder, image, candidates, [], least)
     while factor > finest and _smallest_of(found) < 2 * finder.sees * factor:
         factor = finest if factor < 2.5 * finest else factor / 2
         found = _confirm(finder, image, _glance_at(finder, image, factor), found, least)
@@ -84,6 +87,7 @@ def find_in_frame(
     affordable = math.sqrt(pixels / finder.quick_pixels / (4 if thorough else 0.5))
     factor = max(1.0, least / finder.sees, 0 if thorough and smallest else affordable)
     likely = [face for face in _glance_from(finder, image, factor) if face.score > FAINT]
+    likely += _rolled(finder, image, 2 * factor) if thorough else []
     return _confirm(finder, image, likely, list(known), least)
 
 
@@ -116,6 +120,14 @@ def _inspect(finder: Finder, image: Pixels, face: Face) -> Portrait | None:
         if mesh := find_mesh(image, view_of(face, roll)):
             return portrait_of(mesh)
     return None
+
+
+def _rolled(finder: Finder, image: Pixels, least_factor: float) -> list[Face]:
+    """Rolled candidates cost several glances, so they are sought at one quick scale."""
+    if finder.glance_rolled is None:
+        return []
+    factor = max(least_factor, math.sqrt(image.shape[0] * image.shape[1] / finder.quick_pixels))
+    return [moved(face, factor) for face in finder.glance_rolled(shrink(image, factor))]
 
 
 def _portrait_places(image: Pixels) -> Iterator[Face]:
