@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from jaxtoon.errors import InputError
 from jaxtoon.faces.boxes import FAINT, Face, distinct, moved, overlap
-from jaxtoon.faces.crops import Crop, cut, shrink, uncut
+from jaxtoon.faces.crops import Crop, crop_of, cut, shrink, uncut
 from jaxtoon.faces.mesh import Mesh, find_mesh, view_of
 from jaxtoon.media.photos import Pixels
 
@@ -19,13 +19,15 @@ _TILE, _TILE_OVERLAP = 1280, 160
 _OVERVIEW = 128
 _LARGEST_FAINT = 64  # pixels; a larger face is seen clearly, even when rolled
 _QUARTER_TURNS = (0, math.pi / 2, -math.pi / 2, math.pi)
+_PROFILE_SCORE = 0.55
+_PROFILE_EYES = 0.18  # of a face's size: in profile, its eyes are nearer than this
 _PORTRAIT_SIZES = (1.0, 0.7, 0.5)  # of a lone face, in shares of the picture's shorter side
 
 
 class Portrait(NamedTuple):
     """A face, the square that shows it as the network saw faces in training, and its mesh.
 
-    There is no mesh where a user's detector vouches for a face that the mesh does not see.
+    There is no mesh where a detector vouches for a face that the mesh does not see.
     """
 
     face: Face
@@ -119,7 +121,31 @@ def _inspect(finder: Finder, image: Pixels, face: Face) -> Portrait | None:
     for roll in _QUARTER_TURNS if finder.sees_sideways and face.score > FAINT else (0,):
         if mesh := find_mesh(image, view_of(face, roll)):
             return portrait_of(mesh)
-    return None
+    return _vouched_profile(finder, image, face) if _is_profile(face) else None
+
+
+def _vouched_profile(finder: Finder, image: Pixels, face: Face) -> Portrait | None:
+    """The mesh knows few profiles, so one that it doubts counts if the detector insists."""
+    view = crop_of(face)
+    close = cut(image, view, _OVERVIEW)
+    plain, flipped = (
+        [
+            found
+            for found in finder.glance(side)
+            if _is_profile(found) and found.size > _OVERVIEW / 3
+        ]
+        for side in (close, close[:, ::-1].copy())
+    )
+    if not (plain and flipped):
+        return None
+    face = uncut(plain[0], view, _OVERVIEW)
+    return Portrait(face, crop_of(face))
+
+
+def _is_profile(face: Face) -> bool:
+    if face.landmarks is None or face.score < _PROFILE_SCORE:
+        return False
+    return math.dist(*face.landmarks[:2]) < _PROFILE_EYES * face.size
 
 
 def _rolled(finder: Finder, image: Pixels, least_factor: float) -> list[Face]:

@@ -52,6 +52,11 @@ def test_flowers_are_no_faces(detector, shared):
         assert find_portraits(detector.finder, photo) == []
 
 
+def test_a_bearded_profile_that_the_mesh_doubts_is_still_found(yunet, shared):
+    found = find_portraits(yunet.finder, read_photo(shared / "data/samples/two_faces.jpg"))
+    assert sorted(portrait.face.centre[0] // 100 for portrait in found) == [3, 5]
+
+
 def test_the_mesh_finds_eyes_and_mouth_from_a_rough_view(head):
     mesh = find_mesh(head, Crop(108, 95, 140, 0.3))
     eyes_and_corners = [(78, 96), (118, 94), (84, 137), (115, 136)]

@@ -41,6 +41,8 @@ _SMILE_LIFTS = (0.02, 0.1)  # radii by which the mouth's corners are raised: no 
 _ROUND_MOUTHS = (0.55, 0.8)  # the `roundness` at which a mouth starts to keep its width, and does
 _TURNS = (0.35, 1.0)  # radians of yaw: nearly frontal, and nearly a profile
 _TURNED_STYLE, _TURNED_DEPARTURE = 0.2, 0.6  # the shares that are left there
+_DOUBTFUL = -2  # the mesh's logit at which half of the field is the person's
+_UNSEEN_STYLE = 0.4
 _REACHES = (0.25, 0.15, 0.1, 0.07, 0.05, 0.035, 0.035, 0.025, 0.025)
 # Eyes are hardly a cell of the field high, so their lids are carried with them.
 _EYES = (
@@ -70,11 +72,12 @@ def new_constants(key: Array) -> dict[str, Any]:
 
 
 def predict(model: Model, face: Float[Array, "y x 3"]) -> Field:
-    """Where the mesh sees no face, the style is all there is."""
+    """Where the mesh sees no face, as on some profiles, there is a gentle style alone."""
     faces, head = model.variables["faces"], model.variables["batch_stats"]["head"]
     style, reading = ensemble.predict(model, face), read_aligned(faces["network"], face)
     field = blend(faces, reading, style, ensemble.with_length(head["mean"], head["length"]))
-    return style + jax.nn.sigmoid(reading.logit + 2) * (field - style)
+    seen = jax.nn.sigmoid(reading.logit - _DOUBTFUL)
+    return seen * field + (1 - seen) * _UNSEEN_STYLE * style
 
 
 def circumstances(reading: Reading) -> Float[Array, "*batch 5"]:
