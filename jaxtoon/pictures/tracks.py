@@ -26,11 +26,12 @@ _KEY_INTERVAL = 0.19  # between the frames that are searched for new faces
 _SEARCH_INTERVAL = 0.95  # between the key frames that are also searched for small faces
 _FIELD_INTERVAL = 0.59  # between the key frames on which the network sees a face
 _EASING = 0.4  # the time constant of each stage of `Easing`
-_FADE = 0.2
+_FADE = 0.4
 _PATIENCE = 0.7  # for which the flow alone may hold a face that mesh and detector miss
 _HIDDEN = 0.25  # for which a warp waits where it was when the flow has lost the face too
 
 _HELD_BONUS = 1.25  # a face must be this much larger to take the place of a chosen one
+_THUMBNAIL, _PAN = 20, 2  # pixels: its side, and how far a pan may move it in one frame
 _NEW_SHOT = 24  # grey levels, of 255, by which a thumbnail changes at a cut
 
 
@@ -97,13 +98,19 @@ def warps_now(settings: Settings, track: Track) -> list[Warp]:
     if settings.detector:
         field = following.carry_unfolded(own.field, track.anchors, in_crop(track.face))
         own = Warp(crop, np.asarray(field))
-    return [warp.weakened(track.presence) for warp in (own, *others)]
+    share = math.sin(track.presence * math.pi / 2) ** 2  # starts and ends a fade softly
+    return [warp.weakened(share) for warp in (own, *others)]
 
 
 def _is_cut(before: Pixels, after: Pixels) -> bool:
-    step = max(1, min(after.shape[:2]) // 64)
-    old, new = (resize(frame[::step, ::step], (12, 12)) for frame in (before, after))
-    return before.shape != after.shape or float(np.mean(cv2.absdiff(old, new))) > _NEW_SHOT
+    """Whether the picture as a whole has changed, and not just moved as in a fast pan."""
+    step, side = max(1, min(after.shape[:2]) // 64), _THUMBNAIL
+    old, new = (resize(frame[::step, ::step], (side, side)) for frame in (before, after))
+    middle = old[_PAN:-_PAN, _PAN:-_PAN]
+    x, y = cv2.minMaxLoc(cv2.matchTemplate(new, middle, cv2.TM_SQDIFF))[2]
+    moved = new[y : y + len(middle), x : x + len(middle)]
+    change = min(np.mean(cv2.absdiff(*pair)) for pair in ((old, new), (middle, moved)))
+    return before.shape != after.shape or float(change) > _NEW_SHOT
 
 
 def _advance(settings: Settings, tracks: list[Track], last: Frame, frame: Frame) -> list[Track]:

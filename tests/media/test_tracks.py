@@ -95,11 +95,11 @@ def test_fields_are_smoothed_but_follow_a_lasting_change(head, field, yunet, mon
 
 def test_faces_come_and_go(place, field, yunet):
     left, right = (70, 80, 0.6, 0), (330, 80, 0.5, 0)
-    shots = [[left]] * 3 + [[left, right]] * 12 + [[right]] * 15
+    shots = [[left]] * 3 + [[left, right]] * 18 + [[right]] * 24
     settings = make_settings(field=field, detector=yunet)
     tracks = tracked(settings, [place((160, 400), *shot) for shot in shots])
-    assert [len(frame) for frame in tracks] == [1] * 6 + [2] * 21 + [1] * 3
-    np.testing.assert_allclose([f[1].presence for f in tracks[6:13]], np.linspace(0, 1, 7))
+    assert [len(frame) for frame in tracks] == [1] * 6 + [2] * 34 + [1] * 5
+    np.testing.assert_allclose([f[1].presence for f in tracks[6:19]], np.linspace(0, 1, 13))
     assert tracks[-1][0].first.time == 6 / 30
 
 
@@ -117,6 +117,15 @@ def test_a_cut_starts_afresh_at_full_strength(place, field, yunet):
     assert [[track.presence for track in frame] for frame in tracks] == [[], [], [1]]
 
 
+def test_a_fast_pan_is_no_cut(place, field, yunet):
+    scene = place((240, 440), (200, 120, 1, 0))
+    scene[:, np.arange(440) // 50 % 2 == 1] //= 2
+    [old], [kept] = tracked(
+        make_settings(field=field, detector=yunet), [scene[:, :400], scene[:, 20:420]]
+    )
+    assert kept.first is old.first
+
+
 def test_the_mesh_holds_a_face_that_the_detector_loses(head, field, yunet):
     answers = iter([yunet(head)])
     settings = make_settings(field=field, detector=lambda image: next(answers, []))
@@ -126,7 +135,7 @@ def test_the_mesh_holds_a_face_that_the_detector_loses(head, field, yunet):
 def test_what_only_a_users_detector_saw_is_held_for_a_while_then_fades(head, field):
     answers, wall = iter([[jaxtoon.Face((0, 0, 40, 40), 1.0)]]), np.tile(head[:50, :40], (4, 5, 1))
     settings = make_settings(field=field, detector=lambda image: next(answers, []))
-    presence = [sum(t.presence for t in frame) for frame in tracked(settings, [wall] * 32)]
+    presence = [sum(t.presence for t in frame) for frame in tracked(settings, [wall] * 38)]
     assert (presence[20], presence[-1]) == (1, 0)
     assert np.diff(presence).min() > -0.2
 
