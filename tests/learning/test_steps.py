@@ -15,6 +15,7 @@ from jaxtoon.core.warping import warp_image
 from jaxtoon.io.weights import load
 from jaxtoon.model.heads import ENSEMBLE, PAPER
 from jaxtoon.model.heads.ensemble import direction_loss
+from jaxtoon.model.heads.personal import without_mesh
 from jaxtoon.model.recipes import RECIPES
 from jaxtoon.training.first_weights import first_model
 from jaxtoon.training.loop import first_state, learn, recipe_state, recipe_step, train_from
@@ -105,7 +106,7 @@ def test_steps_share_one_compilation_and_leave_the_trunk_alone(pairs, small, sma
 
 def test_init_keeps_a_head_only_when_asked_to():
     shipped = load()
-    assert same(first_model(RECIPES["default"], init="default"), shipped)
+    assert same(first_model(RECIPES["default"], init="default"), without_mesh(shipped))
     fresh = first_model(RECIPES["default"])
     assert not ENSEMBLE.is_trained(fresh)
     assert same(fresh.variables["params"]["layer2"], shipped.variables["params"]["layer2"])
