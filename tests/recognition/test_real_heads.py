@@ -48,9 +48,7 @@ def identify(people, options, tmp_path_factory):
         yield identify
 
 
-def test_tilted_sweeps_of_another_day_rank_first_and_a_stranger_is_unknown(
-    identify, people
-):
+def test_tilted_sweeps_of_another_day_rank_first_and_a_stranger_is_unknown(identify, people):
     for name, tilt in zip(ENROLLED, ("+30", "-15", "+15"), strict=True):
         assert identify(people / name / f"series2_tilt{tilt}").matches[0].name == name
     assert identify(people / "person01/series2_tilt+15").name == "person01"
