@@ -19,6 +19,7 @@ _TILE, _TILE_OVERLAP = 1280, 160
 _OVERVIEW = 128
 _LARGEST_FAINT = 64  # pixels; a larger face is seen clearly, even when rolled
 _QUARTER_TURNS = (0, math.pi / 2, -math.pi / 2, math.pi)
+_SURE_OF_A_BOX = 0.997  # the mesh's score for a candidate without landmarks: most are no face
 _PROFILE_SCORE = 0.55
 _PROFILE_EYES = 0.18  # of a face's size: in profile, its eyes are nearer than this
 _PORTRAIT_SIZES = (1.0, 0.7, 0.5)  # of a lone face, in shares of the picture's shorter side
@@ -119,7 +120,8 @@ def _confirm(
 def _inspect(finder: Finder, image: Pixels, face: Face) -> Portrait | None:
     """A candidate's portrait, if the mesh finds a face there, whichever way up."""
     for roll in _QUARTER_TURNS if finder.sees_sideways and face.score > FAINT else (0,):
-        if mesh := find_mesh(image, view_of(face, roll)):
+        mesh = find_mesh(image, view_of(face, roll))
+        if mesh and (face.landmarks is not None or mesh.score > _SURE_OF_A_BOX):
             return portrait_of(mesh)
     return _vouched_profile(finder, image, face) if _is_profile(face) else None
 
