@@ -129,7 +129,8 @@ def _gist(panel: str) -> str:
 def _repeat_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     """Python drops a Ctrl-C that lands in a finaliser or in JAX's hook on the collector."""
     if lost.exc_type is KeyboardInterrupt:
-        threading.Timer(_REPEAT_SECONDS, signal.raise_signal, [signal.SIGINT]).start()
+        # SIGTERM does the same here, and a background job does not ignore it.
+        threading.Timer(_REPEAT_SECONDS, signal.raise_signal, [signal.SIGTERM]).start()
     else:
         sys.__unraisablehook__(lost)
 

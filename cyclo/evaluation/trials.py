@@ -11,7 +11,8 @@ from cyclo.core.metrics import Nearest, nearest, precision_recall
 from cyclo.core.naming import Naming, threshold_for
 from cyclo.matching.galleries import make_gallery
 from cyclo.matching.scoring import distances
-from cyclo.methods.method import Method
+from cyclo.methods.choosing import compared_methods
+from cyclo.methods.method import Method, Options
 from jaxtoon.console import describe, progress
 from jaxtoon.errors import FileError, InputError
 from jaxtoon.media.videos import VIDEO_SUFFIXES, list_folder
@@ -54,10 +55,8 @@ class Evaluation(NamedTuple):
         return nearest(trial.distances[part], self.same[part])
 
 
-def run_trials(
-    folder: Path, methods: dict[str, Method], *, enrolled: str | None, probes: str
-) -> Evaluation:
-    """Match every clip against every other, by each method.
+def run_trials(folder: Path, options: Options, *, enrolled: str | None, probes: str) -> Evaluation:
+    """Match every clip against every other, by each method that `options` leave open.
 
     Clips whose names fit the pattern `enrolled`, or else each person's first, form a gallery.
     The others that fit `probes` are identified against it.
@@ -70,6 +69,7 @@ def run_trials(
     probing = ~kept & np.array([c.match(probes) and c.parent in known for c in clips], bool)
     if len(known) < 2 or not probing.any():
         raise FileError(folder, "needs two people to enrol, and another clip of one to probe")
+    methods = compared_methods(options)
     entries = [_entries(clip, methods) for clip in progress(clips, "clips")]
     if not any(entries):
         raise FileError(folder, "none of the clips could be read")

@@ -5,7 +5,6 @@ from typing import Any
 
 from cyclo.evaluation.report import write_report
 from cyclo.evaluation.trials import run_trials, summarise
-from cyclo.methods.choosing import compared_methods
 from cyclo.methods.method import Options
 from jaxtoon.media.outputs import PAGE, check_typed, free_name
 
@@ -23,6 +22,6 @@ def report_on(
     """Write the page; returns where it is, and its figures as plain values."""
     page = Path(out) if out else free_name(Path("cyclo-report.html"))
     check_typed(page, PAGE, [folder])
-    found = run_trials(Path(folder), compared_methods(options), enrolled=enrolled, probes=probes)
+    found = run_trials(Path(folder), options, enrolled=enrolled, probes=probes)
     write_report(page, found)
     return page, summarise(found)
