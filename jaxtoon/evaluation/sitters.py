@@ -16,7 +16,7 @@ from jaxtoon.evaluation import personality
 from jaxtoon.evaluation.personality import Changes
 from jaxtoon.evaluation.scores import predict_all
 from jaxtoon.faces import cut, load_detector
-from jaxtoon.faces.crops import CROP_SIZE
+from jaxtoon.faces.crops import CROP_SIZE, in_crop_units
 from jaxtoon.faces.portraits import find_portraits
 from jaxtoon.media.photos import FORMATS, Pixels, read_photo
 from jaxtoon.model.predict import Predictor
@@ -84,10 +84,8 @@ def _sitters(files: list[Path], meshes: Meshes | None, source: Path) -> list[Sit
         for _, crop, mesh in find_portraits(finder, photo, smallest=_SMALLEST * len(photo))[:1]:
             points = mesh and (mesh.points if meshes is None else meshes.get(file.resolve()))
             if mesh and points is not None and abs(mesh.yaw) < _FRONTAL:
-                local = ((points - crop[:2]) @ (1, 1j)) * np.exp(-1j * crop.roll)
-                local *= 2 / crop.side * CROP_SIZE / (CROP_SIZE - 1)
-                in_crop = np.stack([local.real, local.imag], axis=1, dtype=np.float32)
-                sitters.append(Sitter(file, cut(photo, crop), in_crop))
+                local = in_crop_units(points @ (1, 1j), crop) * CROP_SIZE / (CROP_SIZE - 1)
+                sitters.append(Sitter(file, cut(photo, crop), local.astype(np.float32)))
     if not sitters:
         raise FileError(source, f"has no photo of a frontal face{' with a label' * bool(meshes)}")
     return sitters

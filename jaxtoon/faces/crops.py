@@ -1,7 +1,7 @@
 """Cutting a face out of a picture as the training faces are cut."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -25,15 +25,15 @@ class Crop(NamedTuple):
     roll: float = 0.0
 
 
-def crop_of(face: Face, roll: float = 0.0) -> Crop:
+def crop_of(face: Face) -> Crop:
     """The network's crop, as far as one detection tells it."""
     points = face.landmarks
     if points is None or len(points) < 5:
-        return _around(face.centre, _CASCADE_CENTRE_Y, face.size / _CASCADE_SIDE, roll)
+        return _around(face.centre, _CASCADE_CENTRE_Y, face.size / _CASCADE_SIDE)
     eyes, mouth = points[:2].mean(axis=0), points[3:].mean(axis=0)
     # Heights, unlike widths, stay the same when the head turns.
     scale = (math.dist(eyes, mouth) / _EYES_TO_MOUTH + face.box[3] / _YUNET_HEIGHT) / 2
-    return _around((eyes + mouth) / 2, _FEATURE_CENTRE_Y, scale, roll)
+    return _around((eyes + mouth) / 2, _FEATURE_CENTRE_Y, scale)
 
 
 def crop_to_picture(crop: Crop, size: int) -> NDArray[np.float64]:
@@ -41,6 +41,12 @@ def crop_to_picture(crop: Crop, size: int) -> NDArray[np.float64]:
     cos, sin = math.cos(crop.roll), math.sin(crop.roll)
     turn = np.array([[cos, -sin], [sin, cos]]) * crop.side / size
     return np.column_stack([turn, (crop.x, crop.y) - turn.sum(axis=1) * (size - 1) / 2])
+
+
+def in_crop_units(points: NDArray[Any] | complex, crop: Crop) -> NDArray[np.float64]:
+    """Pixels of the picture, given as x + iy, as (x, y) where the crop spans -1 to 1."""
+    local = (points - complex(crop.x, crop.y)) * np.exp(-1j * crop.roll) * 2 / crop.side
+    return np.stack([local.real, local.imag], axis=-1)
 
 
 def cut(pixels: Pixels, crop: Crop, size: int = CROP_SIZE) -> Pixels:
@@ -88,9 +94,8 @@ def shrink(pixels: Pixels, factor: float) -> Pixels:
 
 
 def _around(
-    anchor: tuple[float, float] | NDArray[np.floating], anchor_y: float, scale: float, roll: float
+    anchor: tuple[float, float] | NDArray[np.floating], anchor_y: float, scale: float
 ) -> Crop:
-    """The crop that has `anchor` on its middle column, at row `anchor_y`."""
+    """The level crop that has `anchor` on its middle column, at row `anchor_y`."""
     drop = (anchor_y - (CROP_SIZE - 1) / 2) * scale
-    x, y = anchor[0] + drop * math.sin(roll), anchor[1] - drop * math.cos(roll)
-    return Crop(float(x), float(y), CROP_SIZE * scale, roll)
+    return Crop(float(anchor[0]), float(anchor[1] - drop), CROP_SIZE * scale)

@@ -19,6 +19,7 @@ from jaxtoon.core.folds import unfold
 from jaxtoon.core.pinning import pin
 from jaxtoon.core.warping import warp_image
 from jaxtoon.faces import Crop, cut
+from jaxtoon.faces.crops import in_crop_units
 from jaxtoon.faces.mesh import Mesh, read_mesh, view_around
 from jaxtoon.faces.portraits import Portrait
 from jaxtoon.media.photos import Pixels
@@ -73,9 +74,7 @@ def follow(before: Pixels, after: Pixels, face: Followed, elapsed: float) -> Fol
 
 def in_crop(face: Followed) -> Field:
     """The points in the units of the face's feathered field."""
-    x, y, side, roll = face.crop
-    local = (face.points - complex(x, y)) * cmath.exp(-1j * roll) * 2 / (side * FEATHERED_SPAN)
-    return np.stack([local.real, local.imag], axis=1, dtype=np.float32)
+    return (in_crop_units(face.points, face.crop) / FEATHERED_SPAN).astype(np.float32)
 
 
 @jax.jit

@@ -78,10 +78,12 @@ def track_faces(settings: Settings, frames: Iterable[Frame]) -> Iterator[tuple[F
             tracks, presence, keyed, searched = [], 1.0, -math.inf, -math.inf
         else:
             tracks, presence = _advance(settings, tracks, last, frame), 0.0
-        just_lost = last and any(
-            track.seen == last.time and not track.face.mesh for track in tracks
+        just_lost = (
+            last is not None
+            and keyed < last.time
+            and any(track.seen == last.time and not track.face.mesh for track in tracks)
         )
-        if frame.time - keyed >= _KEY_INTERVAL or (just_lost and last and keyed < last.time):
+        if just_lost or frame.time - keyed >= _KEY_INTERVAL:
             thorough = frame.time - searched >= _SEARCH_INTERVAL
             tracks = _refresh(settings, tracks, frame, presence, thorough=thorough)
             keyed, searched = frame.time, frame.time if thorough else searched

@@ -6,7 +6,7 @@ shape, so that the expression stays, and what is typical of a group of people is
 """
 
 import dataclasses
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,20 +19,13 @@ from jaxtoon.model.heads import ensemble
 from jaxtoon.model.mesh import MODES, VIEW, MeshNetwork, Reading, read_aligned
 from jaxtoon.model.network import Model
 
+# Gains. Those of eyes, nose and mouth multiply that trait's departure.
+_MEAN_GAIN = 0.62  # of the artists' mean warp
+_SMILING_MEAN_GAIN = 0.33  # more of it for a smile, since it is mostly a wider grin
+_STYLE_GAIN = 0.95  # of what the ensemble adds to that mean for this face
+_DEPARTURE_GAIN = 1.4
+_EYE_GAIN, _NOSE_GAIN, _MOUTH_GAIN = 0.8, 1.2, 2.0
 
-class Blend(NamedTuple):
-    """Gains. Those of eyes, nose and mouth multiply that trait's departure."""
-
-    mean: float = 0.62  # of the artists' mean warp
-    mean_smiling: float = 0.33  # more of it for a smile, since it is mostly a wider grin
-    style: float = 0.95  # of what the ensemble adds to that mean for this face
-    departure: float = 1.4
-    eyes: float = 0.8
-    nose: float = 1.2
-    mouth: float = 2.0
-
-
-BLEND = Blend()
 CIRCUMSTANCES = 5
 _USUAL_DEPARTURE = 0.03  # radii; a smaller one is raised toward this, and a larger one lowered
 _BIGGER_EYES, _FULLER_MOUTH, _WIDER_MOUTH, _WIDER_SMILE = 0.12, 0.02, 0.08, 0.18
@@ -97,27 +90,25 @@ def departures(faces: dict[str, Any], reading: Reading) -> tuple[Array, Array]:
     return evening * whole, evening * guarded
 
 
-def blend(
-    faces: dict[str, Any], reading: Reading, style: Field, mean: Field, gains: Blend = BLEND
-) -> Field:
+def blend(faces: dict[str, Any], reading: Reading, style: Field, mean: Field) -> Field:
     """The style's field, bent so that it exaggerates this face."""
     points, shape = reading.points, reading.shape
     turned = _ramp(jnp.abs(reading.angles[0]), _TURNS)
     frontal, sure = (1 - turned * (1 - left) for left in (_TURNED_STYLE, _TURNED_DEPARTURE))
     whole, guarded = (sure * each for each in departures(faces, reading))
     smile = _ramp(traits.expression(shape)[1], _SMILE_LIFTS)
-    field = (gains.mean + gains.mean_smiling * smile) * mean + gains.style * (style - mean)
+    field = (_MEAN_GAIN + _SMILING_MEAN_GAIN * smile) * mean + _STYLE_GAIN * (style - mean)
     field *= frontal
-    moves = meshes.posed(gains.departure * whole, reading.angles, reading.scale)
+    moves = meshes.posed(_DEPARTURE_GAIN * whole, reading.angles, reading.scale)
     moves -= offsets_at(field, points - offsets_at(field, points))
 
     def growth(departure: Array, trait: str) -> Array:
         before, after = (meshes.span(s, *traits.TRAITS[trait]) for s in (shape, shape + departure))
         return after / before - 1
 
-    eyes = _BIGGER_EYES + gains.eyes * growth(guarded, "eye width")
-    nose = gains.nose * growth(guarded, "nose width")
-    mouth = gains.mouth * growth((2 * whole + guarded) / 3, "mouth width")
+    eyes = _BIGGER_EYES + _EYE_GAIN * growth(guarded, "eye width")
+    nose = _NOSE_GAIN * growth(guarded, "nose width")
+    mouth = _MOUTH_GAIN * growth((2 * whole + guarded) / 3, "mouth width")
     mouth += frontal * (_WIDER_MOUTH + _WIDER_SMILE * smile)
     mouth *= 1 - _ramp(traits.roundness(shape), _ROUND_MOUTHS)
     moves = _in_shape(points, moves, eyes=eyes, nose=nose, mouth=mouth)

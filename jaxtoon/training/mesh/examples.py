@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from jaxtoon.console import progress
 from jaxtoon.faces import Crop, Detector, cut
-from jaxtoon.faces.crops import shrink
+from jaxtoon.faces.crops import in_crop_units, shrink
 from jaxtoon.faces.mesh import upside_down
 from jaxtoon.media.photos import Pixels, read_photo
 from jaxtoon.model.mesh import VIEW, VIEW_RADII
@@ -98,9 +98,8 @@ def _example(random: Generator, material: Material) -> Example:
     view = cut(pixels, crop, VIEW)
     if random.random() < 0.2:
         view = _covered(random, view, _other(random, material))
-    place = (label.centre - crop[:2]) @ (1, 1j) * np.exp(-1j * crop.roll) * 2 / crop.side
     shape, angles = label.shape, label.angles - (0, 0, crop.roll)
-    centre = np.array([place.real, place.imag])
+    centre = in_crop_units(complex(*label.centre), crop)
     if random.random() < 0.5:
         view, shape = view[:, ::-1], mirror_shapes(shape, material.partners)
         angles, centre = angles * (-1, 1, -1), centre * (-1, 1)
