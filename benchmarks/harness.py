@@ -57,5 +57,6 @@ def process(command: Sequence[object], env: Mapping[str, str] | None = None) -> 
 def cold_and_warm(command: Sequence[object], repeats: int = 3) -> tuple[Process, Process]:
     """A command's first run, with no compiled code on disk, and the median of its next runs."""
     with tempfile.TemporaryDirectory() as cache:
-        runs = [process(command, {"JAX_COMPILATION_CACHE_DIR": cache}) for _ in range(repeats + 1)]
+        empty = {"JAX_COMPILATION_CACHE_DIR": cache, "XDG_CACHE_HOME": cache}
+        runs = [process(command, empty) for _ in range(repeats + 1)]
     return runs[0], sorted(runs[1:])[repeats // 2]

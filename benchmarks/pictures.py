@@ -149,9 +149,9 @@ def start_up(folder: Path, scene) -> Iterator[Row]:
         command = [JAXTOON, "warp", folder / f"{photo}.jpg", "-o", folder / "out.jpg"]
         first, later = cold_and_warm([*command, "--detector", DETECTORS[name]])
         _, bare = cold_and_warm([sys.executable, "-c", "import jax"])
-        work = f"`jaxtoon warp`, {'0.3' if photo == 'small' else 12} MP, {name}, second run"
-        note = f"first run {first.seconds:.1f} s"
-        yield Row(work, later.seconds, "`import jax`", bare.seconds, 1 / 4, later.peak_mb, note)
+        for run, label, most in [(first, "first", 3), (later, "second", 1.6)]:
+            work = f"`jaxtoon warp`, {'0.3' if photo == 'small' else 12} MP, {name}, {label} run"
+            yield Row(work, run.seconds, "`import jax`", bare.seconds, 1 / most, run.peak_mb)
     yield Row(
         "`jaxtoon --help`", cold_and_warm([JAXTOON, "--help"])[1].seconds, "the limit", 0.3, 1
     )

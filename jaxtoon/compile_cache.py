@@ -1,12 +1,13 @@
 """The commands' use of JAX's persistent cache of compiled code: bounded, and mending itself."""
 
 import atexit
+import hashlib
 import os
 import re
 import warnings
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import platformdirs
 
@@ -15,13 +16,24 @@ MAX_BYTES = 256 << 20
 _FAULT = r"Error (reading|writing) persistent compilation cache entry for '([\w.-]*)"
 
 
+class Traces(NamedTuple):
+    """Where `jaxtoon.io.programs` keeps its traces, and a digest of the source that made them."""
+
+    folder: Path
+    source: str
+
+
+traces: Traces | None = None  # only a command keeps any
+
+
 def keep_compiled_code() -> None:
     """Turn the cache on through the environment, so that JAX is not loaded yet."""
+    global traces
     own = platformdirs.user_cache_path("jaxtoon") / "compiled"
     folder = Path(os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(own)))
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
-    if folder == own:
-        atexit.register(trim, own, MAX_BYTES)
+    traces = Traces(own, _source_digest())
+    atexit.register(trim, own, MAX_BYTES)
     show_other = warnings.showwarning
 
     def show(message: Warning | str, *details: Any, **named: Any) -> None:
@@ -47,6 +59,12 @@ def trim(folder: Path, most_bytes: int) -> None:
                 return
             path.unlink()
             excess -= status.st_size
+
+
+def _source_digest() -> str:
+    """Taken as the command starts, since an upgrade may replace the files while it runs."""
+    files = sorted(Path(__file__).parent.glob("**/*.py"))
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()
 
 
 def _forget(folder: Path, function: str) -> None:

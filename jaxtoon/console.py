@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Command = Callable[..., None]
 
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_SECONDS_WITHOUT_COLLECTION = 10
 _REPEAT_SECONDS = 0.005  # after which a finaliser has ended
 _USAGE_ERROR = 2  # the exit status
 
@@ -63,9 +63,7 @@ def run(
 
         print(program, metadata.version("jaxtoon"))
         return
-    # Importing JAX makes a million objects; searching them for garbage is a third of a short run.
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-    atexit.register(gc.freeze)
+    _put_off_collection()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     sys.unraisablehook = _repeat_interrupt
     try:
@@ -124,6 +122,15 @@ def _gist(panel: str) -> str:
     lines = [line.strip("│| ") for line in re.sub(r"\x1b\[[\d;]*m", "", panel).splitlines()]
     below_title = " ".join(line if line.strip("╰╯─-") else "\n" for line in lines[1:])
     return printable(below_title.strip().partition("\n")[0].rstrip(". "))
+
+
+def _put_off_collection() -> None:
+    """Searching the objects that imports make for garbage would be a third of a short run."""
+    gc.disable()
+    resume = threading.Timer(_SECONDS_WITHOUT_COLLECTION, gc.enable)
+    resume.daemon = True
+    resume.start()
+    atexit.register(gc.freeze)
 
 
 def _repeat_interrupt(lost: "sys.UnraisableHookArgs") -> None:

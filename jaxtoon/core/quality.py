@@ -4,12 +4,12 @@ The losses cannot tell: doing nothing scores nearly as well on them as any model
 look at the face box of the 32x32 field. Fields of other sizes are resized to that first.
 """
 
-import chex
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from jaxtoon.core.fields import mirror_field, resize_field
+from jaxtoon.errors import InputError
 
 FACE_GRID = (32, 32)
 FACE_BOX = (..., slice(6, 28), slice(7, 25), slice(None))
@@ -22,7 +22,8 @@ def face_box(field: Float[Array, "*batch h w 2"]) -> Float[Array, "*batch 22 18 
 
 def cosines(a: Float[Array, "n h w 2"], b: Float[Array, "n i j 2"]) -> Float[Array, " n"]:
     """The cosine between each field of `a` and its partner in `b`. A zero field scores 0."""
-    chex.assert_equal_shape_prefix([a, b], 1)
+    if len(a) != len(b):
+        raise InputError(f"fields: {len(a)} cannot be paired with {len(b)}")
     return jnp.sum(_directions(a) * _directions(b), axis=-1)
 
 

@@ -12,6 +12,7 @@ from jaxtoon.core.meshes import FIVE_POINTS
 from jaxtoon.faces.boxes import Face
 from jaxtoon.faces.crops import Crop, cut
 from jaxtoon.io.mesh import shipped_mesh
+from jaxtoon.io.programs import Program
 from jaxtoon.media.photos import Pixels
 from jaxtoon.model.mesh import VIEW, VIEW_DROP, VIEW_RADII, VIEW_REACH, MeshNetwork
 
@@ -126,7 +127,7 @@ def _lowered(crop: Crop, halves: float) -> Crop:
     )
 
 
-@jax.jit
+@Program
 def _read(variables: dict[str, Any], view: Array) -> tuple[Array, Array]:
     seen: Any = MeshNetwork().apply(variables, view[None].astype(jnp.float32) / 255, mirror=True)
     return seen.points[0], jnp.hstack([seen.angles[0], seen.scale, jax.nn.sigmoid(seen.logit)])

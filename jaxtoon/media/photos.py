@@ -189,8 +189,9 @@ def _open(file: BinaryIO, path: Path) -> Image.Image:
     head = file.read(32)
     if not head:
         raise FileError(path, "the file is empty")
-    # Pillow would hand some other formats to outside programs.
-    formats = sorted(set(FORMATS.values()) - {"HEIF"})
+    # Pillow would hand some other formats to outside programs. It loads its plugins only once JPEG
+    # and PNG, which come first, have failed.
+    formats = [kind for kind in dict.fromkeys(FORMATS.values()) if kind != "HEIF"]
     if head[4:8] == b"ftyp" and head[8:12] in _HEIC_BRANDS and b"avif" not in head:
         _enable_heic(path)
         formats = ["HEIF"]

@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 
 import numpy as np
+from jax import Array
+from jax.typing import ArrayLike
 
 from jaxtoon.core.folds import limit_stretch, unfold
 from jaxtoon.core.parts import head_field, head_width
@@ -13,8 +16,10 @@ from jaxtoon.faces import Crop, Detector, Face, crop_of, cut
 from jaxtoon.faces.crops import CROP_SIZE
 from jaxtoon.faces.mesh import find_mesh, view_around, view_of
 from jaxtoon.faces.portraits import Portrait, check_count, find_portraits
+from jaxtoon.io.programs import Program
 from jaxtoon.media.photos import Pixels, as_rgb, resize
-from jaxtoon.model.predict import predict_crops
+from jaxtoon.model.network import Model
+from jaxtoon.model.predict import predict_crops, predict_field
 from jaxtoon.pictures.controls import controlled
 from jaxtoon.pictures.outlines import Outline, points_of, warped
 from jaxtoon.pictures.pasting import Field, Warp, feather, paste
@@ -22,6 +27,7 @@ from jaxtoon.pictures.settings import Settings
 from jaxtoon.pictures.styles import stylize
 
 _HEAD_FIELD_SIZE = 32
+_predict_field = Program(predict_field)
 
 
 def locate(
@@ -61,15 +67,28 @@ def network_input(settings: Settings, image: Pixels, crop: Crop) -> Pixels:
     return cut(image, crop)
 
 
+def compile_ahead(settings: Settings, batch: int = 1) -> None:
+    """Start compiling what `predict` and `warps_of` will need, while faces are being found."""
+    model = settings.source
+    if not isinstance(model, Model):
+        return
+    if settings.detector is not None:
+        size = model.architecture.field_size
+        still = np.zeros((size, size, 2), np.float32)
+        _limit_feathered.compile_ahead(feather(still, Crop(0, 0, CROP_SIZE)))
+    _predict_field.compile_ahead(model, np.zeros((batch, CROP_SIZE, CROP_SIZE, 3), np.float32))
+
+
 def predict(settings: Settings, faces: Sequence[Pixels], batch: int = 1) -> list[Field]:
     """A field for each face. The network only ever sees `batch` of them, so it compiles once."""
     source = settings.source
     if isinstance(source, np.ndarray):
         return [source] * len(faces)
+    network = partial(_predict_field, source) if isinstance(source, Model) else source
     fields: list[Field] = []
     for start in range(0, len(faces), batch):
         padded = np.stack([faces[min(i, len(faces) - 1)] for i in range(start, start + batch)])
-        fields.extend(predict_crops(source, padded))
+        fields.extend(predict_crops(network, padded))
     return fields[: len(faces)]
 
 
@@ -97,7 +116,7 @@ def warps_of(
     else:
         field = feather(field, crop, _near(crop, everyone))
         if not isinstance(settings.source, np.ndarray):
-            field = np.asarray(limit_stretch(field, hold_zeros=True))
+            field = np.asarray(_limit_feathered(field))
         warps = [Warp(crop, field).weakened(settings.strength)]
     if "head" in settings.resize:
         warps.append(_head_warp(settings.resize["head"], crop, everyone))
@@ -127,6 +146,12 @@ def finish(
         return pixels
     faces = faces if settings.detector else _aligned_face(pixels)
     return stylize(settings.style, pixels, faces, quick=quick)
+
+
+@Program
+def _limit_feathered(field: ArrayLike) -> Array:
+    limited: Array = limit_stretch(field, hold_zeros=True)
+    return limited
 
 
 def _aligned_face(pixels: Pixels) -> Iterator[Outline]:

@@ -73,7 +73,8 @@ def _outcome(job: Job, result: Callable[[], list[Found]]) -> Outcome:
     try:
         return Outcome(job, result())
     except (InputError, OSError) as error:
-        return Outcome(job, error=describe(error))
+        # The traceback leads back to the error, a cycle that would keep the photo in memory.
+        return Outcome(job, error=describe(error.with_traceback(None)))
     except (MemoryError, cv2.error) as error:
         if isinstance(error, cv2.error) and error.code != cv2.Error.StsNoMem:
             raise
@@ -90,6 +91,15 @@ def _warp_photos(
 ) -> Iterator[Outcome]:
     """Threads read and write the photos, a group ahead; the faces of a group share batches."""
 
+    def open_photo(job: Job) -> tuple[Photo, Scene]:
+        photo = read_original(job.source)
+        if not (_is_loop(job.output) or is_field(job.output)):
+            output_format(job.output)
+        if job is jobs[0]:  # no sooner, or refusing a bad file would wait for the compiler
+            exaggeration.compile_ahead(settings, batch)
+        with naming(job.source):
+            return photo, survey(settings, photo.pixels)
+
     def start_saving(tasks: dict[Job, Future[Any]]) -> None:
         opened = {job: task.result() for job, task in tasks.items() if not task.exception()}
         faces = [face for _, scene in opened.values() for face in scene.inputs]
@@ -102,20 +112,12 @@ def _warp_photos(
 
     with ThreadPoolExecutor(BATCH) as pool:
         groups: Iterator[dict[Job, Future[Any]]] = (
-            {job: pool.submit(_open, settings, job) for job in jobs[start : start + batch]}
+            {job: pool.submit(open_photo, job) for job in jobs[start : start + batch]}
             for start in range(0, len(jobs) + batch, batch)
         )
         for tasks, _ahead in itertools.pairwise(groups):
             start_saving(tasks)
             yield from (_outcome(job, task.result) for job, task in tasks.items())
-
-
-def _open(settings: Settings, job: Job) -> tuple[Photo, Scene]:
-    photo = read_original(job.source)
-    if not (_is_loop(job.output) or is_field(job.output)):
-        output_format(job.output)
-    with naming(job.source):
-        return photo, survey(settings, photo.pixels)
 
 
 def _save(

@@ -1,6 +1,8 @@
 """`jaxtoon demo`, `warp` and `apply` on photos and folders."""
 
+import gc
 import json
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,9 @@ from jaxtoon.faces.crops import Crop, crop_to_picture
 from jaxtoon.media.videos import read_frames
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.framing import inside
+from jaxtoon.pictures.settings import make_settings
 from jaxtoon.workflows.demo import demo_portrait
+from jaxtoon.workflows.folders import warp_files
 
 
 def files():
@@ -59,7 +63,8 @@ def test_a_folder_shares_batches_of_one_shape(command, head, pair, monkeypatch):
         batches.append(faces.shape)
         return np.ones((1, 32, 32, 2), np.float32) * faces.mean((1, 2, 3), keepdims=True) / 10
 
-    monkeypatch.setattr("jaxtoon.model.predict.predict_field", brightness_as_field)
+    brightness_as_field.compile_ahead = lambda *_: None
+    monkeypatch.setattr(exaggeration, "_predict_field", brightness_as_field)
     photos = [pair, head, head // 2, head[:180], head[:, :170]]
     for number, photo in enumerate(photos):
         write_photo(f"in/{number}.png", photo)
@@ -195,3 +200,22 @@ def test_a_crop_is_moved_inside_the_picture_without_jumps():
     for crop in crops:
         corners = crop_to_picture(crop, 2) @ [[-0.5, -0.5, 1.5, 1.5], [-0.5, 1.5] * 2, [1] * 4]
         assert corners.min() > -0.51 and (corners.max(axis=1) < (299.51, 199.51)).all()
+
+
+def test_photos_that_fail_leave_memory_without_a_collection(own_folder):
+    seen = []
+
+    def no_faces(image):
+        seen.append(weakref.ref(image))
+        return []
+
+    for name in "abc":
+        write_photo(f"photos/{name}.png", np.zeros((8, 8, 3), np.uint8))
+    settings = make_settings(field=np.zeros((2, 2, 2)), detector=no_faces)
+    gc.disable()
+    try:
+        outcomes = list(warp_files(settings, [Path("photos")], Path("out")))
+    finally:
+        gc.enable()
+    assert all("no face" in outcome.error for outcome in outcomes)
+    assert [image() for image in seen] == [None] * 3
