@@ -1,36 +1,40 @@
-"""The paper's train step with the trunk's tuned kernel, and with Flax's plain one."""
+"""The gradients of the trunk's convolutions at batch 16, by its tuned kernels and by Flax's own."""
 
-from collections.abc import Iterator
-from unittest import mock
+from collections.abc import Callable, Iterator
 
+import flax.linen as nn
 import jax
-import numpy as np
+import jax.numpy as jnp
 
-import jaxtoon
 from benchmarks.harness import Row, side_by_side
-from jaxtoon.model import kernels
-from jaxtoon.training.loop import recipe_state, recipe_step
+from jaxtoon.model.kernels import convolution_for
 
-RECIPE = jaxtoon.RECIPES["paper"]
+# The kernel's size and stride, the input's side, and the channels in and out.
+LAYERS = [
+    (7, 2, 256, 3, 64),
+    (3, 1, 64, 64, 64),
+    (3, 1, 32, 128, 128),
+    (1, 1, 64, 64, 256),
+    (1, 1, 32, 512, 128),
+]
 
 
 def run() -> Iterator[Row]:
-    images = np.random.default_rng(0).integers(0, 256, (16, 256, 256, 3), np.uint8)
-    batch = jaxtoon.Pair(images, images[::-1].copy(), np.zeros((16, 32, 32, 2), np.float32))
-    key, state = jax.random.key(0), recipe_state(jaxtoon.first_model(RECIPE), RECIPE)
+    for layer in LAYERS:
+        size, _, side, inputs, outputs = layer
+        tuned = convolution_for(size, learning=True)
+        ours, plain = side_by_side(gradient(tuned, *layer), gradient(None, *layer), repeats=3)
+        work = f"Gradient of a {size}x{size} kernel, {inputs} to {outputs} channels, {side} px"
+        yield Row(work, ours, "plain Flax", plain, 1.3)
 
-    def stepper():
-        jax.clear_caches()
-        compiled = recipe_step.lower(key, state, batch, RECIPE).compile()
 
-        def step():
-            nonlocal state
-            state, _ = jax.block_until_ready(compiled(key, state, batch))
-
-        return step
-
-    tuned = stepper()
-    with mock.patch.object(kernels, "pointwise", jax.lax.conv_general_dilated):
-        plain = stepper()
-    ours, theirs = side_by_side(tuned, plain, repeats=3)
-    yield Row("Train step, `paper`, batch 16", ours, "plain 1x1 convolutions", theirs, 1.3)
+def gradient(
+    convolution: Callable | None, size: int, stride: int, side: int, inputs: int, outputs: int
+) -> Callable[[], object]:
+    """A call that finds the kernel's gradient from that of the layer's output."""
+    options = {"use_bias": False, "conv_general_dilated": convolution}
+    layer = nn.Conv(outputs, (size, size), stride, size // 2, **options)
+    x = jax.random.normal(jax.random.key(0), (16, side, side, inputs))
+    of_y, variables = layer.init_with_output(jax.random.key(0), x)
+    slope = jax.jit(jax.grad(lambda variables, x, of_y: jnp.sum(layer.apply(variables, x) * of_y)))
+    return lambda: jax.block_until_ready(slope(variables, x, of_y))

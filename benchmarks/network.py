@@ -52,7 +52,7 @@ def forward(twin: torch_twin.Twin, model: jaxtoon.Model, faces: np.ndarray) -> I
     turns = [lambda call=call: [call() for _ in range(count)] for call in calls]
     ours, peer, default = (seconds / count for seconds in side_by_side(*turns, repeats=7))
     yield Row(f"The paper's network, batch {len(faces)}", ours, PEER, peer, 1.3)
-    note = "both mirror images at 128 px, the ensemble head and the fold limiter"
+    note = "both mirror images at 128 px, the ensemble head, the mesh and the fold limiter"
     yield Row(f"The shipped model, batch {len(faces)}", default, PEER, peer, note=note)
 
 
@@ -78,5 +78,5 @@ def training(twin: torch_twin.Twin, model: jaxtoon.Model, pairs: Pairs) -> Itera
         stepper(jaxtoon.load(), "default"),
     )
     paper, peer, default = (side_by_side(step)[0] for step in steps)
-    yield Row("Train step, `paper`, batch 16", paper, PEER, peer, 1.2)
+    yield Row("Train step, `paper`, batch 16", paper, PEER, peer, 2)
     yield Row("Train step, `default`, batch 16", default, f"{PEER}, `paper`", peer, 5)

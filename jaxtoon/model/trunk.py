@@ -1,5 +1,7 @@
 """The trunk of the Perceiver network: SE-ResNet-50's stem and its stages of bottlenecks."""
 
+from collections.abc import Callable
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -8,6 +10,7 @@ from jaxtyping import Array
 from jaxtoon.model import kernels
 
 _GATE_REDUCTION = 16
+_MOMENTUM, _EPSILON = 0.9, 1e-5  # of batch normalisation, as in PyTorch
 
 
 class Relu(nn.Module):
@@ -15,6 +18,30 @@ class Relu(nn.Module):
 
     def __call__(self, x: Array) -> Array:
         return jax.nn.relu(x)
+
+
+class Norm(nn.Module):
+    """Batch normalisation, as the gain and shift that it applies to each channel.
+
+    With `nn.BatchNorm`, a train step would keep a centred and a normalised copy of every map.
+    """
+
+    @nn.compact
+    def __call__(self, x: Array, train: bool) -> tuple[Array, Array]:
+        shape = x.shape[-1:]
+        scale = self.param("scale", nn.initializers.ones, shape, jnp.float32)
+        bias = self.param("bias", nn.initializers.zeros, shape, jnp.float32)
+        usual_mean = self.variable("batch_stats", "mean", jnp.zeros, shape, jnp.float32)
+        usual_variance = self.variable("batch_stats", "var", jnp.ones, shape, jnp.float32)
+        mean, variance = usual_mean.value, usual_variance.value
+        if train:
+            mean, power = (_means(each).mean(axis=(0, 1, 2)) for each in (x, x * x))
+            variance = jnp.maximum(power - mean**2, 0)
+        if train and not self.is_initializing():
+            for usual, new in ((usual_mean, mean), (usual_variance, variance)):
+                usual.value = _MOMENTUM * usual.value + (1 - _MOMENTUM) * new
+        gain = scale * jax.lax.rsqrt(variance + _EPSILON)
+        return gain, bias - mean * gain
 
 
 class ConvNorm(nn.Module):
@@ -25,7 +52,10 @@ class ConvNorm(nn.Module):
     stride: int = 1
 
     @nn.compact
-    def __call__(self, x: Array, train: bool) -> Array:
+    def __call__(
+        self, x: Array, train: bool, gate: Callable[[Array], Array] | None = None
+    ) -> Array:
+        """`gate` maps the means of the result's channels to a further gain for each."""
         y = nn.Conv(
             self.features,
             (self.size, self.size),
@@ -34,23 +64,24 @@ class ConvNorm(nn.Module):
             use_bias=False,
             dtype=x.dtype,
             kernel_init=nn.initializers.he_normal(),
-            conv_general_dilated=kernels.pointwise if self.size == 1 else None,
+            conv_general_dilated=kernels.convolution_for(self.size, learning=train),
             name="conv",
-        )(x)
-        norm = nn.BatchNorm(use_running_average=not train, momentum=0.9, name="norm")
-        return jnp.asarray(norm(y.astype(jnp.float32)), x.dtype)
+        )(x).astype(jnp.float32)
+        gain, shift = Norm(name="norm")(y, train)
+        if gate is not None:
+            share = gate(_means(y) * gain + shift)
+            gain, shift = gain * share, shift * share
+        return (y * gain + shift).astype(x.dtype)
 
 
 class SqueezeExcite(nn.Module):
-    """The SE gate: each channel is scaled by a function of all the channels' means."""
+    """The SE gate: each channel's gain is a function of all the channels' means."""
 
     @nn.compact
-    def __call__(self, x: Array) -> Array:
-        channels = x.shape[-1]
-        gate = jnp.mean(x, axis=(1, 2), keepdims=True, dtype=jnp.float32)
-        gate = Relu(name="gate_relu")(nn.Dense(channels // _GATE_REDUCTION, name="squeeze")(gate))
-        gate = nn.sigmoid(nn.Dense(channels, name="excite")(gate))
-        return x * gate.astype(x.dtype)
+    def __call__(self, means: Array) -> Array:
+        channels = means.shape[-1]
+        x = Relu(name="gate_relu")(nn.Dense(channels // _GATE_REDUCTION, name="squeeze")(means))
+        return nn.sigmoid(nn.Dense(channels, name="excite")(x))
 
 
 class Bottleneck(nn.Module):
@@ -65,7 +96,7 @@ class Bottleneck(nn.Module):
         first, second = (1, self.stride) if self.stride_on_3x3 else (self.stride, 1)
         y = relu(ConvNorm(self.width, 1, first, name="reduce")(x, train))
         y = relu(ConvNorm(self.width, 3, second, name="spatial")(y, train))
-        y = gate(ConvNorm(out, 1, name="expand")(y, train))
+        y = ConvNorm(out, 1, name="expand")(y, train, gate)
         if x.shape[-1] != out:
             x = ConvNorm(out, 1, self.stride, name="shortcut")(x, train)
         return relu(x + y)
@@ -92,3 +123,8 @@ class Stage(nn.Module):
             stride = self.stride if block == 0 else 1
             x = Bottleneck(self.width, stride, self.stride_on_3x3, name=f"block{block}")(x, train)
         return x
+
+
+def _means(x: Array) -> Array:
+    """Of each channel in each image."""
+    return jnp.mean(x, axis=(1, 2), keepdims=True)

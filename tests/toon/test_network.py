@@ -10,7 +10,8 @@ import pytest
 
 from jaxtoon import predict_field, warp_image
 from jaxtoon.model.heads.paper import adaptive_pool
-from jaxtoon.model.kernels import max_pool, pointwise
+from jaxtoon.model.kernels import convolution_for, max_pool
+from jaxtoon.model.trunk import Norm
 
 
 def normal(*shape, seed=0):
@@ -27,20 +28,44 @@ def test_the_network_has_the_papers_size(seeded_model):
     assert sum(leaf.size for leaf in jax.tree.leaves(seeded_model.variables["params"])) == 1_604_594
 
 
-@pytest.mark.parametrize(("stride", "height"), [(1, 4), (2, 9)])
-def test_the_tuned_convolution_has_the_plain_ones_values_and_gradients(stride, height):
+@pytest.mark.parametrize(
+    ("size", "stride", "height"), [(7, 2, 12), (3, 2, 9), (3, 1, 5), (1, 1, 4), (1, 2, 9)]
+)
+def test_a_tuned_convolution_has_the_plain_ones_values_and_gradients(size, stride, height):
     def answers(convolution):
-        layer = nn.Conv(4, (1, 1), stride, 0, use_bias=False, conv_general_dilated=convolution)
+        layer = nn.Conv(
+            4, (size, size), stride, size // 2, use_bias=False, conv_general_dilated=convolution
+        )
 
         def loss(x, kernel):
             y = layer.apply({"params": {"kernel": kernel}}, x)
             return jnp.sum(jnp.sin(y)), y
 
         gradient = jax.jit(jax.grad(loss, (0, 1), has_aux=True))
-        return gradient(normal(2, height, 8, 3), normal(1, 1, 3, 4))
+        return gradient(normal(2, height, 8, 3), normal(size, size, 3, 4))
 
-    ours, plain = answers(pointwise), answers(None)
+    ours, plain = answers(convolution_for(size, learning=True)), answers(None)
     jax.tree.map(partial(np.testing.assert_allclose, atol=1e-3), ours, plain)
+
+
+@pytest.mark.parametrize("train", [False, True])
+def test_the_norm_has_flaxs_values_gradients_and_statistics(train):
+    params = {"scale": normal(3), "bias": normal(3, seed=1)}
+    statistics = {"mean": normal(3, seed=2), "var": normal(3, seed=3) ** 2}
+
+    def ours(variables, x):
+        (gain, shift), new = Norm().apply(variables, x, train, mutable="batch_stats")
+        return x * gain + shift, new
+
+    def answers(norm):
+        def loss(params, x):
+            y, new = norm({"params": params, "batch_stats": statistics}, x)
+            return jnp.sum(jnp.sin(y)), (y, new)
+
+        return jax.jit(jax.grad(loss, (0, 1), has_aux=True))(params, normal(2, 5, 4, 3) + 1)
+
+    flaxs = partial(nn.BatchNorm(not train, momentum=0.9).apply, mutable="batch_stats")
+    jax.tree.map(partial(np.testing.assert_allclose, atol=1e-4), answers(ours), answers(flaxs))
 
 
 @pytest.mark.parametrize("centred", [False, True])

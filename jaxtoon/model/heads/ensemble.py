@@ -72,7 +72,7 @@ class Convolutional(nn.Module):
             kept = jax.random.bernoulli(key, _KEEP, (self.members, count, channels, 1))
             entry = jnp.where(kept, entry, 0) / _KEEP
         entry = jnp.broadcast_to(entry, (self.members, count, channels, _WIDTH))
-        x = jnp.einsum("nhwc,mncd->mnhwd", x, entry)
+        x = jnp.moveaxis(jnp.einsum("nhwc,mncd->nhwmd", x, entry), 3, 0)  # leaves x untransposed
         for reach in (1, 2):
             x += self._dense(f"reach{reach}", _neighbourhoods(Relu()(x), reach), _WIDTH)
         x = self._dense("exit", Relu()(x), 8, gain=0).reshape(*x.shape[:4], 2, 2, 2)
