@@ -46,7 +46,7 @@ def test_plots_are_the_authors_six_pictures(face):
     paths = plots.write_plots(face.with_name("a.b"), read_photo(face), RIGHTWARD)
     kinds = ("orig", "out", "quiver", "overlaid", "xflow", "yflow")
     assert [path.name for path in paths] == [f"a.b_{kind}.jpg" for kind in kinds]
-    assert {Image.open(path).size for path in paths} == {(256, 256)}
+    assert {read_photo(path).shape[:2] for path in paths} == {(256, 256)}
 
 
 def test_a_sweep_leaves_strength_0_alone_and_moves_further_with_more(face):
