@@ -14,8 +14,8 @@ from av.filter import Graph
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from jaxtoon.media.colour import BT709, HDR_CURVES, YCGCO, Colours, tone_map
-from jaxtoon.media.patching import can_patch
 from jaxtoon.media.photos import Pixels, orient
+from jaxtoon.media.planes import Planes, planes_of
 from jaxtoon.media.sizes import at_size
 
 _PLAIN_MATRICES = (1, 2, 4, 5, 6, 7, 9)  # those that FFmpeg's scaler converts both ways
@@ -46,42 +46,50 @@ class Decoded(NamedTuple):
 class Shown(NamedTuple):
     """RGB pixels. Times count in the stream's time base; `colours` are the tags that suit them.
 
-    `stored` is the decoded frame, if it lies pixel for pixel under them and can be patched.
+    `planes` are the same picture in YUV, if they were asked for and the frame can give them.
     """
 
     pixels: Pixels
     time: int
     duration: int
     colours: Colours
-    stored: av.VideoFrame | None
+    planes: Planes | None
 
 
 class Conversion(NamedTuple):
     """How frames become RGB. The quick way is a level too dark, and takes a seventh of the time."""
 
     exact: bool = False
-    patchable: bool = False  # frames that can be patched go the quick way, even if `exact`
+    planes: bool = False  # frames that can give theirs go the quick way, even if `exact`
     tone_mapped: bool = False
 
 
 def as_displayed(frames: Iterable[Decoded], conversion: Conversion) -> Iterator[Shown]:
     """Frames of another size than the first get bars."""
-    converter, size = VideoReformatter(), None
+    converter, to_planes, size = VideoReformatter(), VideoReformatter(), None
     for (stored, aspect), frame in _filtered(frames):
         square, orientation = not aspect or aspect == 1, _orientation(stored)
-        as_stored = square and orientation == 1 and size in (None, (frame.width, frame.height))
-        patchable = conversion.patchable and as_stored and can_patch(frame)
+        upright = (frame.height, frame.width) if orientation > 4 else (frame.width, frame.height)
+        planes = None
+        if conversion.planes and square and size in (None, upright) and _has_planes(frame):
+            frame = to_planes.reformat(frame, format="yuv420p", threads=1)
+            planes = [orient(plane, orientation) for plane in planes_of(frame)]
         if conversion.tone_mapped and stored.color_trc in HDR_CURVES:
             deep = converter.reformat(frame, format="rgb48le", threads=1).to_ndarray()
             pixels: Pixels = tone_map(deep, stored.color_primaries, stored.color_trc)
         else:
-            pixels = _rgb(frame, converter, conversion.exact and not patchable)
+            pixels = _rgb(frame, converter, conversion.exact and not planes)
         if aspect and not square:
             pixels = cv2.resize(pixels, (round(pixels.shape[1] * aspect), pixels.shape[0]))
         pixels = orient(pixels, orientation)
         size = size or (pixels.shape[1], pixels.shape[0])
         times = stored.pts or 0, stored.duration
-        yield Shown(at_size(pixels, size), *times, _colours(stored), frame if patchable else None)
+        yield Shown(at_size(pixels, size), *times, _colours(stored), planes)
+
+
+def _has_planes(frame: av.VideoFrame) -> bool:
+    even = frame.width % 2 == frame.height % 2 == 0
+    return even and frame.format.name.startswith("yuv") and frame.colorspace in _PLAIN_MATRICES
 
 
 def _rgb(frame: av.VideoFrame, converter: VideoReformatter, exact: bool) -> Pixels:

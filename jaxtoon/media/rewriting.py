@@ -9,7 +9,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numpy as np
 from av.container import InputContainer
 from PIL import Image
 
@@ -18,26 +17,27 @@ from jaxtoon.errors import FileError
 from jaxtoon.media.clock import frame_rate
 from jaxtoon.media.display import Conversion, Shown
 from jaxtoon.media.outputs import VIDEO, check_typed
-from jaxtoon.media.patching import patched
 from jaxtoon.media.photos import Pixels
-from jaxtoon.media.recording import Recorder, VideoFormat, VideoSpec, record, video_format
+from jaxtoon.media.planes import Planes, frame_of, planes_of
+from jaxtoon.media.recording import Picture, Recorder, VideoFormat, VideoSpec, record, video_format
 from jaxtoon.media.sound import changes_midway
 from jaxtoon.media.videos import STREAM, Frame, open_video, show, timed
 
 Result = TypeVar("Result")
-Edit = Callable[[Iterable[Frame]], Iterable[Pixels]]
+Move = Callable[[Planes], None]  # moves a picture's pixels in place, whatever their colours mean
+Edit = Callable[[Iterable[Frame]], Iterable[Pixels | Move]]
 
 MAX_FRAME_PIXELS = 8192 * 4320  # 8K, the most that H.264 allows
 _IN_FLIGHT = 4  # frames of a file that are decoded ahead, and that wait to be encoded
 _PLAY_ONCE = -1  # as FFmpeg's count of a GIF's repeats
 
 
-def rewrite(source: Path | str, output: Path | str, edit: Edit, *, local: bool = False) -> None:
+def rewrite(source: Path | str, output: Path | str, edit: Edit, *, moving: bool = False) -> None:
     """Copy a video's sound, times and colour tags, with the picture that `edit` gives each frame.
 
     `edit` runs in this thread, while another encodes and a third decodes ahead in a file. Either
-    name may be `STREAM`; a frame then leaves as soon as it is edited. A `local` edit changes only
-    parts of a copy of each frame, which saves converting the rest.
+    name may be `STREAM`; a frame then leaves as soon as it is edited. A `moving` edit gives a
+    `Move` for each frame, which saves converting its colours.
     """
     source, output = Path(source), Path(output)
     _check_output(source, output)
@@ -47,13 +47,13 @@ def rewrite(source: Path | str, output: Path | str, edit: Edit, *, local: bool =
             raise FileError(source, "larger than the limit for video, 8192 x 4320 pixels")
         form = _format_for(video, source, output)
         tagged = form.holds_colour_tags
-        conversion = Conversion(exact=True, patchable=local and tagged, tone_mapped=not tagged)
+        conversion = Conversion(exact=True, planes=moving and tagged, tone_mapped=not tagged)
         sounds: deque[Any] = deque()
         frames = show(video, source, conversion, sounds.append)
         frames = frames if source == STREAM else read_ahead(frames, reader)
         edited = _edited(progress(frames, source.name, stream.frames or None), video, edit)
-        shown, pixels = first = next(edited)
-        height, width = pixels.shape[:2]
+        shown, change = first = next(edited)
+        height, width = (shown.pixels if callable(change) else change).shape[:2]
         spec = VideoSpec(height, width, frame_rate(stream), stream.time_base, shown.colours)
         with record(output, spec, video.streams.audio, form) as recorder:
             waiting = 1 if output == STREAM else _IN_FLIGHT
@@ -63,7 +63,7 @@ def rewrite(source: Path | str, output: Path | str, edit: Edit, *, local: bool =
 def _write_behind(
     recorder: Recorder,
     spec: VideoSpec,
-    edited: Iterable[tuple[Shown, Pixels]],
+    edited: Iterable[tuple[Shown, Pixels | Move]],
     sounds: deque[Any],
     waiting: int,
 ) -> None:
@@ -73,16 +73,25 @@ def _write_behind(
         while sounds:
             recorder.sound(sounds.popleft())
 
-    def write(shown: Shown, pixels: Pixels) -> None:
+    def write(shown: Shown, change: Pixels | Move) -> None:
         write_sound()
-        comparable = shown.colours == spec.colours and not np.may_share_memory(pixels, shown.pixels)
-        stored = shown.stored if comparable and pixels.shape == shown.pixels.shape else None
-        picture = patched(stored, shown.pixels, pixels) if stored else pixels
+        picture = _moved(shown, change, spec) if callable(change) else change
         recorder.frame(picture, shown.time, shown.duration)
 
     with ThreadPoolExecutor(1) as writer:
         deque(_results((writer.submit(write, *frame) for frame in edited), waiting), maxlen=0)
     write_sound()
+
+
+def _moved(shown: Shown, move: Move, spec: VideoSpec) -> Picture:
+    if shown.planes and shown.colours == spec.colours:
+        frame = frame_of(shown.planes)
+        frame.colorspace, frame.color_range = spec.colours.colorspace, spec.colours.color_range
+        move(planes_of(frame))
+        return frame
+    pixels = shown.pixels.copy()
+    move([pixels])
+    return pixels
 
 
 def _check_output(source: Path, output: Path) -> None:
@@ -111,7 +120,7 @@ def _format_for(video: InputContainer, source: Path, output: Path) -> VideoForma
 
 def _edited(
     frames: Iterable[Shown], video: InputContainer, edit: Edit
-) -> Iterator[tuple[Shown, Pixels]]:
+) -> Iterator[tuple[Shown, Pixels | Move]]:
     unedited: deque[Shown] = deque()
 
     def given() -> Iterator[Frame]:
@@ -119,7 +128,7 @@ def _edited(
             unedited.append(shown)
             yield timed(shown, video)
 
-    return ((unedited.popleft(), pixels) for pixels in edit(given()))
+    return ((unedited.popleft(), change) for change in edit(given()))
 
 
 def read_ahead(frames: Iterator[Result], reader: ThreadPoolExecutor) -> Iterator[Result]:

@@ -123,12 +123,20 @@ def warps_of(
     return warps
 
 
-def paste_warp(settings: Settings, pixels: Pixels, warp: Warp, *, sharp: bool = True) -> None:
+def paste_warp(
+    settings: Settings,
+    pixels: Pixels,
+    warp: Warp,
+    *,
+    sharp: bool = True,
+    chroma: Sequence[Pixels] = (),
+) -> None:
     """Warp a picture in place, by one of the results of `warps_of`."""
     if settings.detector is None:
-        pixels[:] = np.rint(warp_image(pixels, warp.field))
+        for plane in (pixels, *chroma):
+            plane[:] = np.rint(warp_image(plane, warp.field))
     else:
-        paste(pixels, *warp, sharp=sharp)
+        paste(pixels, *warp, sharp=sharp, chroma=chroma)
 
 
 def outlines_after(

@@ -22,7 +22,7 @@ _CELLS, _FADE_CELLS = 31, 5  # a field fades over 5 cells for every 31 that it h
 FEATHERED_SPAN = (_CELLS + 2 * _FADE_CELLS) / _CELLS  # a feathered field's side, over its crop's
 _HEAD_RADIUS = 0.3  # as a share of the crop's side
 _REFINEMENT = 9  # OpenCV reads at 1/32 of a cell, so cells are split first
-_BAND = 256  # rows that are warped at once, so that their offsets stay in the cache
+_BAND_PIXELS = 1 << 19  # that are warped at once, so that their offsets stay in the cache
 
 
 class Warp(NamedTuple):
@@ -60,18 +60,35 @@ def feather(
     return np.asarray(wide * weight[..., None], np.float32)
 
 
-def paste(pixels: Pixels, crop: Crop, feathered: Field, *, sharp: bool = True) -> None:
+def paste(
+    pixels: Pixels,
+    crop: Crop,
+    feathered: Field,
+    *,
+    sharp: bool = True,
+    chroma: Sequence[Pixels] = (),
+) -> None:
     """Warp, in place, the part of the picture that a feathered field covers.
 
     `sharp` reads bicubically, which keeps detail as fine as one pixel at three times the cost.
+    A video's `chroma`, at half the size of its luma, moves with it.
     """
     rows, columns = _reach(pixels, crop, feathered)
     region, method = pixels[rows, columns], cv2.INTER_CUBIC if sharp else cv2.INTER_LINEAR
-    read = _reader(region.copy(), method)
-    for top in range(0, len(region) if region.size else 0, _BAND):
-        band = region[top : top + _BAND]
+    if not region.size:
+        return
+    read, half = _reader(region.copy(), method), (_halved(rows), _halved(columns))
+    halves = [(plane[half], plane[half].copy()) for plane in chroma]
+    step = 2 * math.ceil(_BAND_PIXELS / region.shape[1] / 2)
+    for top in range(0, len(region), step):
+        band = region[top : top + step]
         local = crop._replace(x=crop.x - columns.start, y=crop.y - rows.start - top)
-        band[:] = read(pixel_offsets(feathered, local, band.shape[:2], down=top))
+        offsets = pixel_offsets(feathered, local, band.shape[:2], down=top)
+        band[:] = read(offsets)
+        if halves:
+            offsets = cv2.resize(offsets, None, fx=0.5, fy=0.5) * np.float32(0.5)
+        for part, source in halves:
+            part[_halved(slice(top, top + step))] = displace(source, offsets)
 
 
 def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int], *, down: int = 0) -> Field:
@@ -93,16 +110,20 @@ def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int], *, down: i
 
 
 def _reach(pixels: Pixels, crop: Crop, feathered: Field) -> tuple[slice, slice]:
-    """The rows and columns that the field changes or reads."""
+    """The rows and columns that the field changes or reads, in whole pairs."""
     steps = np.linspace(-1, 1, len(feathered))
     read = (steps + feathered[..., 0]) + 1j * (steps[:, None] + feathered[..., 1])
     read *= np.exp(1j * crop.roll) * crop.side * FEATHERED_SPAN / 2
 
     def span(centre: float, extent: NDArray[np.float64], size: int) -> slice:
-        ends = np.clip([centre + extent.min() - 2, centre + extent.max() + 4], 0, size)
-        return slice(int(ends[0]), int(ends[1]))
+        ends = centre + extent.min() - 2, centre + extent.max() + 5
+        return slice(*(min(max(0, 2 * int(end / 2)), size) for end in ends))
 
     return span(crop.y, read.imag, pixels.shape[0]), span(crop.x, read.real, pixels.shape[1])
+
+
+def _halved(part: slice) -> slice:
+    return slice(part.start // 2, part.stop // 2)
 
 
 def _reader(region: Pixels, method: int) -> Callable[[Field], Pixels]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,17 @@ from jaxtoon.errors import InputError, naming
 from jaxtoon.faces import Crop
 from jaxtoon.media.clock import NOMINAL_RATE
 from jaxtoon.media.photos import Pixels, as_pixels, as_rgb
-from jaxtoon.media.rewriting import rewrite
+from jaxtoon.media.planes import Planes
+from jaxtoon.media.rewriting import Move, rewrite
 from jaxtoon.media.sizes import Size, at_size, parse_size, square_side
 from jaxtoon.media.videos import STREAM, Frame
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.framing import face_alone
 from jaxtoon.pictures.outlines import Outline
+from jaxtoon.pictures.pasting import Warp
 from jaxtoon.pictures.settings import AnyDetector, AnyModel, Choice, Settings, make_settings
 from jaxtoon.pictures.styles import Style
-from jaxtoon.pictures.tracks import Appearance, track_faces, warps_now
+from jaxtoon.pictures.tracks import Appearance, Track, track_faces, warps_now
 
 CROP_SIDE = 512  # pixels, of a video of the face alone
 _REAL_TIME_SIDE = 720  # pixels; up to this shorter side, a style gives up detail for speed
@@ -102,16 +105,18 @@ def write_video(
 ) -> list[Appearance]:
     """Each frame passes through `watch`, which may raise to end the work and leave no file."""
     appearances: list[Appearance] = []
+    moving = not (settings.crop or settings.style or size)
+    changes = _moves if moving else partial(exaggerate_frames, size=size)
 
-    def edit(frames: Iterable[Frame]) -> Iterator[Pixels]:
+    def edit(frames: Iterable[Frame]) -> Iterator[Pixels | Move]:
         with naming(source):
-            for pixels, new in exaggerate_frames(settings, map(watch, frames), size):
+            for change, new in changes(settings, map(watch, frames)):
                 appearances.extend(new)
-                yield pixels
+                yield change
             if not appearances and STREAM not in (source, output):
                 raise exaggeration.no_face(settings)
 
-    rewrite(source, output, edit, local=not (settings.crop or settings.style or size))
+    rewrite(source, output, edit, moving=moving)
     return appearances
 
 
@@ -124,9 +129,8 @@ def exaggerate_frames(
         settings = settings._replace(most_faces=1, pick=settings.pick[:1])
     for frame, tracks in track_faces(settings, frames):
         pixels, shown = frame.pixels.copy(), tracks[-1].face.crop if tracks else shown
-        warps = [warp for track in tracks for warp in warps_now(settings, track)]
-        for warp in warps:
-            exaggeration.paste_warp(settings, pixels, warp, sharp=warp.crop.side < _LARGE_CROP)
+        warps = _warps(settings, tracks)
+        _paste(settings, warps, [pixels])
         outlines = [Outline(track.face.points, track.presence) for track in tracks]
         faces = exaggeration.outlines_after(settings, outlines, warps)
         if settings.crop:
@@ -134,6 +138,26 @@ def exaggerate_frames(
             middle = Crop(width / 2, height / 2, min(height, width))
             side = square_side(size or CROP_SIDE)
             pixels, faces = face_alone(pixels, faces, shown or middle, side)
-        new = [track.first for track in tracks if track.first.time == frame.time]
         quick = min(pixels.shape[:2]) <= _REAL_TIME_SIDE
-        yield at_size(exaggeration.finish(settings, pixels, faces, quick=quick), size), new
+        finished = exaggeration.finish(settings, pixels, faces, quick=quick)
+        yield at_size(finished, size), _new_in(frame, tracks)
+
+
+def _moves(settings: Settings, frames: Iterable[Frame]) -> Iterator[tuple[Move, list[Appearance]]]:
+    """`exaggerate_frames` where there is only the warp, which is left for the caller to paste."""
+    for frame, tracks in track_faces(settings, frames):
+        yield partial(_paste, settings, _warps(settings, tracks)), _new_in(frame, tracks)
+
+
+def _warps(settings: Settings, tracks: list[Track]) -> list[Warp]:
+    return [warp for track in tracks for warp in warps_now(settings, track)]
+
+
+def _paste(settings: Settings, warps: list[Warp], planes: Planes) -> None:
+    for warp in warps:
+        sharp = warp.crop.side < _LARGE_CROP
+        exaggeration.paste_warp(settings, planes[0], warp, sharp=sharp, chroma=planes[1:])
+
+
+def _new_in(frame: Frame, tracks: list[Track]) -> list[Appearance]:
+    return [track.first for track in tracks if track.first.time == frame.time]

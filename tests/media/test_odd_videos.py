@@ -50,7 +50,7 @@ def joined(*clips):
 
 
 def copy(source, output="out.mp4"):
-    rewrite(source, output, lambda frames: (frame.pixels.copy() for frame in frames), local=True)
+    rewrite(source, output, lambda frames: ((lambda planes: None) for _ in frames), moving=True)
     return output
 
 

@@ -49,10 +49,21 @@ def test_pixels_that_do_not_move_keep_every_bit(field, dtype):
     np.testing.assert_array_equal(picture[still], noise[still])
 
 
+def test_chroma_moves_with_its_luma(field, monkeypatch):
+    def halved(plane):
+        return cv2.resize(plane, None, fx=0.5, fy=0.5)[..., None]
+
+    monkeypatch.setattr("jaxtoon.pictures.pasting._BAND_PIXELS", 18_000)
+    crop, luma = Crop(391.3, 210, 255, 0.3), texture(420, 500)[..., :1].copy()
+    before, chroma = halved(luma), halved(luma)
+    paste(luma, crop, feather(field, crop), chroma=[chroma])
+    assert 8 * cv2.absdiff(chroma, halved(luma)).mean() < cv2.absdiff(chroma, before).mean()
+
+
 def test_bands_of_rows_join_without_a_seam(field, monkeypatch):
     crop, whole, banded = Crop(250, 210, 256, 0.3), texture(420, 500), texture(420, 500)
     paste(whole, crop, feather(field, crop))
-    monkeypatch.setattr("jaxtoon.pictures.pasting._BAND", 50)
+    monkeypatch.setattr("jaxtoon.pictures.pasting._BAND_PIXELS", 18_000)
     paste(banded, crop, feather(field, crop))
     np.testing.assert_allclose(banded, whole, atol=3)
     np.testing.assert_array_equal(banded[:, :20], texture(420, 500)[:, :20])

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import jaxtoon
-from jaxtoon.media.patching import patched
 from jaxtoon.media.rewriting import rewrite
 from jaxtoon.media.videos import read_frames
+from jaxtoon.pictures.settings import make_settings
+from jaxtoon.workflows.videos import write_video
 
 
 def film(path, frames, times=None, *, pixels="yuv420p", turn=0, sound=None, **tags):
@@ -37,13 +38,11 @@ def film(path, frames, times=None, *, pixels="yuv420p", turn=0, sound=None, **ta
     return Path(path)
 
 
-def copy(source, output, local=True):
-    rewrite(
-        Path(source),
-        Path(output),
-        lambda frames: (frame.pixels.copy() for frame in frames),
-        local=local,
-    )
+def copy(source, output, moving=True):
+    def edit(frames):
+        return ((lambda planes: None) if moving else frame.pixels for frame in frames)
+
+    rewrite(source, output, edit, moving=moving)
     return list(read_frames(output))
 
 
@@ -76,10 +75,10 @@ def test_a_turned_video_comes_out_as_players_show_it(head, turns):
     ],
     ids=["untagged", "BT.601", "full range", "10-bit HLG"],
 )
-@pytest.mark.parametrize("local", [False, True])
-def test_colours_and_their_tags_come_through(pixels, tags, local):
+@pytest.mark.parametrize("moving", [False, True])
+def test_colours_and_their_tags_come_through(pixels, tags, moving):
     film("a.mp4", [np.full((64, 64, 3), (190, 120, 70), np.uint8)] * 2, pixels=pixels, **tags)
-    copy("a.mp4", "b.mp4", local)
+    copy("a.mp4", "b.mp4", moving)
     with av.open("a.mp4") as source, av.open("b.mp4") as written:
         old, new = next(source.decode(video=0)), next(written.decode(video=0))
         assert written.streams.video[0].codec_context.name == "h264"
@@ -89,30 +88,17 @@ def test_colours_and_their_tags_come_through(pixels, tags, local):
     assert np.abs(new.to_ndarray() - old_levels).mean() < 0.7
 
 
-@pytest.mark.parametrize(("space", "levels"), [(2, 1), (1, 1), (6, 2), (9, 1)])
-def test_patching_equals_converting_and_keeps_every_other_bit(head, space, levels):
-    def stored(pixels):
-        frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
-        frame.colorspace = space
-        return frame.reformat(format="yuv420p", dst_color_range=levels)
-
-    frame = stored(head)
-    shown = frame.to_ndarray(format="rgb24")
-    edited, truth = shown.copy(), head.copy()
-    edited[51:150, 41:140], truth[51:150, 41:140] = shown[:99, :99], head[:99, :99]
-    result, before = patched(frame, shown, edited).to_ndarray(), frame.to_ndarray()
-    np.testing.assert_array_equal(result[:50], before[:50])
-    np.testing.assert_array_equal(patched(frame, shown, shown).to_ndarray(), before)
-    error = result - stored(truth).to_ndarray().astype(float)
-    assert abs(error[52:150, 42:140].mean()) < 0.5 and np.abs(error[200:]).mean() < 0.5
-
-
-def test_an_edit_made_in_place_is_not_lost(head):
-    def darken(frames):
-        return (np.floor_divide(frame.pixels, 2, out=frame.pixels) for frame in frames)
-
-    rewrite(film("a.mp4", [head]), "b.mp4", darken, local=True)
-    assert np.abs(next(read_frames("b.mp4")).pixels.astype(float) - head // 2).mean() < 6
+@pytest.mark.parametrize(("pixels", "turns"), [("yuv420p", 0), ("yuv422p10le", 1), ("yuvj444p", 2)])
+@pytest.mark.parametrize("aligned", [False, True])
+def test_warping_the_planes_equals_warping_rgb(head, field, pixels, turns, aligned):
+    source = film("a.mp4", [np.rot90(head, -turns)], pixels=pixels, turn=90 * turns)
+    settings = make_settings(field=field, strength=2, detector="viola-jones", aligned=aligned)
+    write_video(settings, source, Path("planes.mp4"))
+    write_video(settings, source, Path("rgb.mp4"), head.shape[1::-1])
+    plain, planes, rgb = (
+        next(read_frames(name)).pixels.astype(float) for name in (source, "planes.mp4", "rgb.mp4")
+    )
+    assert np.abs(planes - rgb).mean() < np.abs(planes - plain).mean() / 4
 
 
 def test_odd_sides_repeat_their_last_line(head):
