@@ -49,9 +49,12 @@ def in_crop_units(points: NDArray[Any] | complex, crop: Crop) -> NDArray[np.floa
     return np.stack([local.real, local.imag], axis=-1)
 
 
-def cut(pixels: Pixels, crop: Crop, size: int = CROP_SIZE) -> Pixels:
-    """The crop as `size` x `size` pixels, without aliasing. The border repeats outward."""
-    factor = 1 if crop.side < 1.25 * size else 2 if crop.side < 3 * size else 4
+def cut(pixels: Pixels, crop: Crop, size: int = CROP_SIZE, *, rough: bool = False) -> Pixels:
+    """The crop as `size` x `size` pixels, without aliasing. The border repeats outward.
+
+    A `rough` cut samples each pixel once, which is up to 16 times quicker and does alias.
+    """
+    factor = 1 if rough or crop.side < 1.25 * size else 2 if crop.side < 3 * size else 4
     # OpenCV cannot sample a picture of 32,767 pixels a side or more, so it gets only what is near.
     reach, last = 0.75 * crop.side + 2, np.subtract(pixels.shape[1::-1], 1)
     (left, top), (right, bottom) = (

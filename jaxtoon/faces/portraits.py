@@ -84,13 +84,18 @@ def find_in_frame(
 ) -> list[Portrait]:
     """The faces of a video's frame: those `known`, and what one glance adds to them.
 
-    A `thorough` glance costs eight times as much, and sees faces a third as large.
+    A `thorough` glance costs eight times as much, and sees faces a third as large. Only it looks
+    for faces that overflow the frame or are far from upright.
     """
     pixels, least = image.shape[0] * image.shape[1], smallest or SMALLEST_FACE
     affordable = math.sqrt(pixels / finder.quick_pixels / (4 if thorough else 0.5))
     factor = max(1.0, least / finder.sees, 0 if thorough and smallest else affordable)
-    likely = [face for face in _glance_from(finder, image, factor) if face.score > FAINT]
-    likely += _rolled(finder, image, 2 * factor) if thorough else []
+    glance = _glance_from if thorough else _glance_at
+    likely = [face for face in glance(finder, image, factor) if face.score > FAINT]
+    if thorough:
+        likely += _rolled(finder, image, 2 * factor)
+    else:
+        finder = finder._replace(sees_sideways=False)
     return _confirm(finder, image, likely, list(known), least)
 
 

@@ -130,16 +130,6 @@ def resize(image: NDArray[Any], shape: tuple[int, ...]) -> NDArray[Any]:
     return resized.reshape(*shape[:2], *image.shape[2:])
 
 
-def displace(
-    image: NDArray[Any], offsets: NDArray[Any], method: int = cv2.INTER_LINEAR
-) -> NDArray[Any]:
-    """A pixel for each float32 offset, x then y, read from its own place plus that offset."""
-    no_map: Any = None  # given an empty array in its place, OpenCV 5.1 reads garbage
-    flags = method | cv2.WARP_RELATIVE_MAP
-    moved = cv2.remap(image, offsets, no_map, flags, None, cv2.BORDER_REFLECT)
-    return moved.reshape(*offsets.shape[:2], *image.shape[2:])
-
-
 def orient(pixels: Pixels, orientation: int) -> Pixels:
     """Apply one of EXIF's eight orientations."""
     turned = pixels

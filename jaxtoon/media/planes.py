@@ -7,6 +7,7 @@ that only moves pixels needs neither conversion, and leaves the rest of the fram
 import av
 import numpy as np
 
+from jaxtoon.media.colour import Colours
 from jaxtoon.media.photos import Pixels
 
 Planes = list[Pixels]
@@ -22,10 +23,10 @@ def planes_of(frame: av.VideoFrame) -> Planes:
     ]
 
 
-def frame_of(planes: Planes) -> av.VideoFrame:
-    """A new frame, since a decoder goes on reading its own."""
+def frame_of(planes: Planes, colours: Colours) -> av.VideoFrame:
     height, width = planes[0].shape[:2]
     frame = av.VideoFrame(width, height, "yuv420p")
+    frame.colorspace, frame.color_range = colours.colorspace, colours.color_range
     for own, given in zip(planes_of(frame), planes, strict=True):
         own[:] = given
     return frame

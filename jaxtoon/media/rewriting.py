@@ -15,29 +15,31 @@ from PIL import Image
 from jaxtoon.console import progress
 from jaxtoon.errors import FileError
 from jaxtoon.media.clock import frame_rate
+from jaxtoon.media.colour import Colours
 from jaxtoon.media.display import Conversion, Shown
 from jaxtoon.media.outputs import VIDEO, check_typed
-from jaxtoon.media.photos import Pixels
-from jaxtoon.media.planes import Planes, frame_of, planes_of
-from jaxtoon.media.recording import Picture, Recorder, VideoFormat, VideoSpec, record, video_format
+from jaxtoon.media.planes import Planes, frame_of
+from jaxtoon.media.recording import Recorder, VideoFormat, VideoSpec, record, video_format
 from jaxtoon.media.sound import changes_midway
 from jaxtoon.media.videos import STREAM, Frame, open_video, show, timed
 
 Result = TypeVar("Result")
-Move = Callable[[Planes], None]  # moves a picture's pixels in place, whatever their colours mean
-Edit = Callable[[Iterable[Frame]], Iterable[Pixels | Move]]
+Drawing = Callable[[Planes], Planes]  # from a copy of a frame, which it may change, to the result
+Edit = Callable[[Iterable[Frame]], Iterable[Drawing]]
 
 MAX_FRAME_PIXELS = 8192 * 4320  # 8K, the most that H.264 allows
 _IN_FLIGHT = 4  # frames of a file that are decoded ahead, and that wait to be encoded
 _PLAY_ONCE = -1  # as FFmpeg's count of a GIF's repeats
 
 
-def rewrite(source: Path | str, output: Path | str, edit: Edit, *, moving: bool = False) -> None:
+def rewrite(
+    source: Path | str, output: Path | str, edit: Edit, *, yuv: bool = False, exact: bool = True
+) -> None:
     """Copy a video's sound, times and colour tags, with the picture that `edit` gives each frame.
 
-    `edit` runs in this thread, while another encodes and a third decodes ahead in a file. Either
-    name may be `STREAM`; a frame then leaves as soon as it is edited. A `moving` edit gives a
-    `Move` for each frame, which saves converting its colours.
+    `edit` runs in this thread, while another draws and encodes, and a third decodes ahead in a
+    file. Either name may be `STREAM`; a frame then leaves as soon as it is drawn. Drawings that
+    only move pixels can take `yuv`; others get RGB, which is quicker if it need not be `exact`.
     """
     source, output = Path(source), Path(output)
     _check_output(source, output)
@@ -47,35 +49,37 @@ def rewrite(source: Path | str, output: Path | str, edit: Edit, *, moving: bool 
             raise FileError(source, "larger than the limit for video, 8192 x 4320 pixels")
         form = _format_for(video, source, output)
         tagged = form.holds_colour_tags
-        conversion = Conversion(exact=True, planes=moving and tagged, tone_mapped=not tagged)
+        conversion = Conversion(exact, planes=yuv and tagged, tone_mapped=not tagged)
         sounds: deque[Any] = deque()
         frames = show(video, source, conversion, sounds.append)
         frames = frames if source == STREAM else read_ahead(frames, reader)
         edited = _edited(progress(frames, source.name, stream.frames or None), video, edit)
-        shown, change = first = next(edited)
-        height, width = (shown.pixels if callable(change) else change).shape[:2]
-        spec = VideoSpec(height, width, frame_rate(stream), stream.time_base, shown.colours)
+        first, drawing = next(edited)
+        planes = _drawn(first, drawing, first.colours)
+        height, width = planes[0].shape[:2]
+        spec = VideoSpec(height, width, frame_rate(stream), stream.time_base, first.colours)
         with record(output, spec, video.streams.audio, form) as recorder:
-            waiting = 1 if output == STREAM else _IN_FLIGHT
-            _write_behind(recorder, spec, itertools.chain([first], edited), sounds, waiting)
+            drawings = itertools.chain([(first, lambda _: planes)], edited)
+            _write_behind(recorder, spec, drawings, sounds, 1 if output == STREAM else _IN_FLIGHT)
 
 
 def _write_behind(
     recorder: Recorder,
     spec: VideoSpec,
-    edited: Iterable[tuple[Shown, Pixels | Move]],
+    edited: Iterable[tuple[Shown, Drawing]],
     sounds: deque[Any],
     waiting: int,
 ) -> None:
-    """Record each frame in another thread, after the sound that has been read so far."""
+    """Draw and record each frame in another thread, after the sound that has been read so far."""
 
     def write_sound() -> None:
         while sounds:
             recorder.sound(sounds.popleft())
 
-    def write(shown: Shown, change: Pixels | Move) -> None:
+    def write(shown: Shown, drawing: Drawing) -> None:
         write_sound()
-        picture = _moved(shown, change, spec) if callable(change) else change
+        planes = _drawn(shown, drawing, spec.colours)
+        picture = planes[0] if len(planes) == 1 else frame_of(planes, spec.colours)
         recorder.frame(picture, shown.time, shown.duration)
 
     with ThreadPoolExecutor(1) as writer:
@@ -83,15 +87,10 @@ def _write_behind(
     write_sound()
 
 
-def _moved(shown: Shown, move: Move, spec: VideoSpec) -> Picture:
-    if shown.planes and shown.colours == spec.colours:
-        frame = frame_of(shown.planes)
-        frame.colorspace, frame.color_range = spec.colours.colorspace, spec.colours.color_range
-        move(planes_of(frame))
-        return frame
-    pixels = shown.pixels.copy()
-    move([pixels])
-    return pixels
+def _drawn(shown: Shown, drawing: Drawing, colours: Colours) -> Planes:
+    """A frame whose colours are not the video's has to go through RGB."""
+    planes = shown.planes if shown.planes and shown.colours == colours else [shown.pixels]
+    return drawing([plane.copy() for plane in planes])
 
 
 def _check_output(source: Path, output: Path) -> None:
@@ -120,7 +119,7 @@ def _format_for(video: InputContainer, source: Path, output: Path) -> VideoForma
 
 def _edited(
     frames: Iterable[Shown], video: InputContainer, edit: Edit
-) -> Iterator[tuple[Shown, Pixels | Move]]:
+) -> Iterator[tuple[Shown, Drawing]]:
     unedited: deque[Shown] = deque()
 
     def given() -> Iterator[Frame]:
@@ -128,7 +127,7 @@ def _edited(
             unedited.append(shown)
             yield timed(shown, video)
 
-    return ((unedited.popleft(), change) for change in edit(given()))
+    return ((unedited.popleft(), drawing) for drawing in edit(given()))
 
 
 def read_ahead(frames: Iterator[Result], reader: ThreadPoolExecutor) -> Iterator[Result]:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from jaxtoon.core import meshes
 from jaxtoon.faces import Crop, cut
 from jaxtoon.faces.crops import crop_to_picture
-from jaxtoon.media.photos import Pixels, displace, resize
+from jaxtoon.media.photos import Pixels, resize
 from jaxtoon.pictures.outlines import Outline, Points
 
 Plane = NDArray[np.float32]
@@ -116,10 +116,16 @@ def along_edges(plane: Plane, grey: Pixels, reach: float) -> Plane:
     small = cv2.pyrDown(grey)
     dx, dy = cv2.Sobel(small, cv2.CV_32F, 1, 0), cv2.Sobel(small, cv2.CV_32F, 0, 1)
     cosine, sine = blur(dy**2 - dx**2, 1.4), blur(-2 * dx * dy, 1.4)  # of twice the edges' angle
-    way = cv2.merge(cv2.polarToCart(np.full_like(cosine, reach), cv2.phase(cosine, sine) / 2))
-    way = cv2.resize(way, grey.shape[::-1], interpolation=cv2.INTER_NEAREST)  # its sign may flip
-    both = displace(plane, way) + displace(plane, -way)
-    return np.asarray(cv2.addWeighted(plane, 0.4, both, 0.3, 0), np.float32)
+    dx, dy = (
+        cv2.resize(way, grey.shape[::-1], interpolation=cv2.INTER_NEAREST)  # its sign may flip
+        for way in cv2.polarToCart(np.full_like(cosine, reach), cv2.phase(cosine, sine) / 2)
+    )
+    y, x = np.indices(grey.shape, np.float32, sparse=True)
+    ahead, behind = (
+        cv2.remap(plane, *places, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+        for places in ((x + dx, y + dy), (x - dx, y - dy))
+    )
+    return np.asarray(cv2.addWeighted(plane, 0.4, ahead + behind, 0.3, 0), np.float32)
 
 
 def ramp(values: NDArray[np.floating], low: float, high: float) -> Plane:

@@ -1,12 +1,13 @@
 """Following one face's mesh from frame to frame, and carrying its field along.
 
-The mesh is read afresh in every frame, so it cannot drift, but its points tremble. Optical flow
+The mesh is read afresh every few frames, so it cannot drift, but its points tremble. Optical flow
 does not tremble, but it drifts, and a passing hand drags it away. So the points move with the
 flow, and are drawn to the mesh: gently while the two agree, and at once when they do not.
 """
 
 import cmath
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import cv2
@@ -29,9 +30,12 @@ from jaxtoon.pictures.pasting import FEATHERED_SPAN, Field
 _VIEW = 128  # pixels, of the crop that the flow sees
 _FACE = np.s_[46:102, 42:86]  # its part from brows to chin
 _CONTRAST = 40  # grey levels: the deviation that the face is given there
-_FLOW_WINDOW = (31, 31)
+_FLOW_WINDOW = (32, 32)  # OpenCV is twice as fast on a multiple of 8
+_FLOW_STRIDE = 4  # the flow is measured at every fourth point, since their windows overlap
+_FLOW_SPREAD = 0.03  # of the crop's side: how far a measured point leads the others
 _LOST_FLOW = 24  # grey levels: the median error from which the flow has lost the face
 _HELD = 0.5  # the score from which the mesh still counts as on the face
+_MESH_INTERVAL = 0.06  # seconds between readings of the mesh, while the flow holds the face
 _DRAW_TIME = 0.5  # seconds: the time constant with which points are drawn to the mesh
 _TOLERANCE = 0.07  # of the crop's side: a point this far from the mesh is put back on it
 _STEEPNESS = 3  # of the pull, as a point strays that far
@@ -40,11 +44,15 @@ _CARRY_REACHES = (0.15, 0.07, 0.04)
 
 
 class Followed(NamedTuple):
-    """A face's steadied crop and outline points. `mesh` is None in a frame where it is not seen."""
+    """A face's steadied crop and outline points. `mesh` is None while it is not seen.
+
+    For the last `unread` seconds, the mesh has only moved with the flow.
+    """
 
     crop: Crop
     points: Points
     mesh: Mesh | None
+    unread: float = 0.0
 
 
 def start(image: Pixels, portrait: Portrait) -> Followed:
@@ -54,22 +62,24 @@ def start(image: Pixels, portrait: Portrait) -> Followed:
 
 def follow(before: Pixels, after: Pixels, face: Followed, elapsed: float) -> Followed | None:
     """The face in the next frame; None if neither the flow nor the mesh finds it."""
-    flowed = _flow(before, after, face)
-    points = face.points if flowed is None else flowed
-    crop = _moved_with(face.crop, face.points, points)
-    view = _moved_with(face.mesh.view, face.points, points) if face.mesh else view_around(crop)
-    mesh = read_mesh(after, view)
-    if mesh.score < _HELD:
-        return None if flowed is None else Followed(crop, points, None)
-    if flowed is None or _apart(view, mesh.view) > _TOLERANCE:
-        mesh = read_mesh(after, mesh.view)
+    flow = _flow(before, after, face)
+    points = flow(face.points) if flow else face.points
+    crop, unread = _moved_with(face.crop, face.points, points), face.unread + elapsed
+    mesh = _mesh_moved(face.mesh, flow) if face.mesh and flow else face.mesh
+    if not (mesh and flow) or unread > _MESH_INTERVAL:
+        view = mesh.view if mesh else view_around(crop)
+        mesh, unread = read_mesh(after, view), 0.0
+        if mesh.score < _HELD:
+            return Followed(crop, points, None) if flow else None
+        if not flow or _apart(view, mesh.view) > _TOLERANCE:
+            mesh = read_mesh(after, mesh.view)
     aim, gaps = mesh.crop, points_of(mesh) - points
     # Size and roll only ease toward the mesh's: an opening mouth would make the whole warp pulse.
     crop = face.crop._replace(x=crop.x, y=crop.y)
     twist = math.hypot(math.log(aim.side / crop.side), aim.roll - crop.roll)
     astray = max(_apart(crop, aim), twist * _FACE_REACH)
     drawn = points + _pull(abs(gaps) / crop.side, elapsed) * gaps
-    return Followed(_towards(crop, aim, float(_pull(astray, elapsed))), drawn, mesh)
+    return Followed(_towards(crop, aim, float(_pull(astray, elapsed))), drawn, mesh, unread)
 
 
 def in_crop(face: Followed) -> Field:
@@ -107,23 +117,40 @@ def _apart(first: Crop, second: Crop) -> float:
     return math.dist(first[:2], second[:2]) / min(first.side, second.side)
 
 
-def _flow(before: Pixels, after: Pixels, face: Followed) -> Points | None:
+def _flow(before: Pixels, after: Pixels, face: Followed) -> Callable[[Points], Points] | None:
+    """Where any points on the face have gone; None if the flow has lost it."""
     old, new = (_grey_view(frame, face.crop) for frame in (before, after))
-    starts = in_crop(face) * np.float32(FEATHERED_SPAN * _VIEW / 2) + np.float32((_VIEW - 1) / 2)
+    leaders = face.points[::_FLOW_STRIDE]
+    starts = ((in_crop_units(leaders, face.crop) + 1) * _VIEW / 2 - 0.5).astype(np.float32)
     flow: Any = cv2.calcOpticalFlowPyrLK(
         old, new, starts, starts.copy(), winSize=_FLOW_WINDOW, maxLevel=2
     )
     ends, found, errors = flow[0], flow[1][:, 0] > 0, flow[2]
     if found.mean() < 0.5 or np.median(errors[found]) > _LOST_FLOW:
         return None
-    moves = np.where(found[:, None], ends - starts, np.median((ends - starts)[found], axis=0))
-    outward = cmath.rect(face.crop.side / _VIEW, face.crop.roll)
-    return np.asarray(face.points + moves @ (1, 1j) * outward)
+    moves = (ends - starts)[found] @ (1, 1j) * cmath.rect(face.crop.side / _VIEW, face.crop.roll)
+
+    def moved(points: Points) -> Points:
+        gaps = abs(points[:, None] - leaders[found]) / (_FLOW_SPREAD * face.crop.side)
+        weights = 1 / (1 + gaps**2) ** 2
+        return np.asarray(points + (weights * moves).sum(axis=1) / weights.sum(axis=1))
+
+    return moved
+
+
+def _mesh_moved(mesh: Mesh, flow: Callable[[Points], Points]) -> Mesh:
+    old = mesh.points @ (1, 1j)
+    new = flow(old)
+    view = _moved_with(mesh.view, old, new)
+    radius = mesh.radius * view.side / mesh.view.side
+    return mesh._replace(
+        points=np.column_stack([new.real, new.imag]), roll=view.roll, radius=radius
+    )
 
 
 def _grey_view(frame: Pixels, crop: Crop) -> Pixels:
     """The face's brightness and contrast are fixed, so that changing light is no motion."""
-    grey = cv2.cvtColor(cut(frame, crop, _VIEW), cv2.COLOR_RGB2GRAY)
+    grey = cv2.cvtColor(cut(frame, crop, _VIEW, rough=True), cv2.COLOR_RGB2GRAY)
     gain = _CONTRAST / (grey[_FACE].std() + 1)
     return cv2.addWeighted(grey, gain, grey, 0, 128 - gain * grey[_FACE].mean())
 

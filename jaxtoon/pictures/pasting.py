@@ -7,14 +7,14 @@ one that does not, whereas their sum might.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from jaxtoon.faces.crops import CROP_SIZE, Crop, crop_to_picture
-from jaxtoon.media.photos import Pixels, displace
+from jaxtoon.media.photos import Pixels
 
 Field = NDArray[np.float32]
 
@@ -83,16 +83,21 @@ def paste(
     for top in range(0, len(region), step):
         band = region[top : top + step]
         local = crop._replace(x=crop.x - columns.start, y=crop.y - rows.start - top)
-        offsets = pixel_offsets(feathered, local, band.shape[:2], down=top)
-        band[:] = read(offsets)
+        places = pixel_offsets(feathered, local, band.shape[:2], from_row=top)
+        band[:] = read(places)
         if halves:
-            offsets = cv2.resize(offsets, None, fx=0.5, fy=0.5) * np.float32(0.5)
+            places = (cv2.resize(places, None, fx=0.5, fy=0.5) - np.float32(0.5)) / 2
         for part, source in halves:
-            part[_halved(slice(top, top + step))] = displace(source, offsets)
+            part[_halved(slice(top, top + step))] = _sample(source, places)
 
 
-def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int], *, down: int = 0) -> Field:
-    """Each pixel's backward offset in pixels, plus `down` rows, for a picture of this shape."""
+def pixel_offsets(
+    feathered: Field, crop: Crop, shape: Sequence[int], *, from_row: int | None = None
+) -> Field:
+    """Each pixel's backward offset in pixels, for a picture of this shape.
+
+    For a band that starts `from_row` of a picture, each pixel's own place there is added.
+    """
     # The field's corner nodes lie on the centres of the crop's corner pixels.
     half = crop.side * FEATHERED_SPAN * (CROP_SIZE - 1) / CROP_SIZE / 2
     refinement = _REFINEMENT if len(feathered) < 100 else 3
@@ -104,7 +109,10 @@ def pixel_offsets(feathered: Field, crop: Crop, shape: Sequence[int], *, down: i
     step = max(1, round(cell / 4))
     to_lattice = (to_picture + np.array([0, 0, (step + 1) / 2])) / step
     lattice = cv2.warpAffine(fine, to_lattice, (shape[1] // step + 3, shape[0] // step + 3))
-    lattice[..., 1] += down
+    if from_row is not None:
+        y, x = np.indices(lattice.shape[:2], np.float32, sparse=True)
+        lattice[..., 0] += x * step - (step + 1) / 2
+        lattice[..., 1] += y * step - (step + 1) / 2 + from_row
     offsets = cv2.resize(lattice, None, fx=step, fy=step)
     return np.asarray(offsets[step : step + shape[0], step : step + shape[1]], np.float32)
 
@@ -129,15 +137,23 @@ def _halved(part: slice) -> slice:
 def _reader(region: Pixels, method: int) -> Callable[[Field], Pixels]:
     """Colours are weighted by alpha, so that those hidden under it do not bleed into view."""
     white = np.iinfo(region.dtype).max
+    if region.shape[2] == 1 and method == cv2.INTER_CUBIC:  # three times as fast in floats
+        floats = region.astype(np.float32)
+        return lambda places: np.rint(_sample(floats, places, method)).clip(0, white)
     if region.shape[2] % 2 or region[..., -1].min(initial=white) == white:
-        return lambda offsets: displace(region, offsets, method)
+        return lambda places: _sample(region, places, method)
     weight = region[..., -1:].astype(np.float32) + 1
     weighted = region[..., :-1] * weight
 
-    def read(offsets: Field) -> Pixels:
-        warped = displace(region, offsets, method)
-        colours = np.rint(displace(weighted, offsets) / displace(weight, offsets))
+    def read(places: Field) -> Pixels:
+        warped = _sample(region, places, method)
+        colours = np.rint(_sample(weighted, places) / _sample(weight, places))
         warped[..., :-1] = np.where(warped[..., -1:] < white, colours, warped[..., :-1])
         return warped
 
     return read
+
+
+def _sample(image: NDArray[Any], places: Field, method: int = cv2.INTER_LINEAR) -> NDArray[Any]:
+    no_map: Any = None  # given an empty array in its place, OpenCV 5.1 reads garbage
+    return np.atleast_3d(cv2.remap(image, places, no_map, method, None, cv2.BORDER_REFLECT))

@@ -24,7 +24,9 @@ from jaxtoon.pictures.settings import Settings
 # In seconds:
 _KEY_INTERVAL = 0.19  # between the frames that are searched for new faces
 _SEARCH_INTERVAL = 0.95  # between the key frames that are also searched for small faces
-_FIELD_INTERVAL = 0.59  # between the key frames on which the network sees a face
+_FIELD_INTERVAL = (
+    0.95  # between the key frames on which the network sees a face; twice that in a group
+)
 _EASING = 0.4  # the time constant of each stage of `Easing`
 _FADE = 0.4
 _PATIENCE = 0.7  # for which the flow alone may hold a face that mesh and detector miss
@@ -141,12 +143,13 @@ def _refresh(
     found, tracks = exaggeration.locate(settings, frame.pixels, find), list(tracks)
     found.sort(key=lambda p: -p.crop.side * (_HELD_BONUS if _at(p.crop, tracks) else 1))
     chosen = exaggeration.choose(settings, found)
+    interval = _FIELD_INTERVAL * (2 if len(tracks) > 2 else 1)
     for portrait in found:
         others = [other.crop for other in found if other is not portrait]
         wanted = any(portrait is one for one in chosen)
         if places := _at(portrait.crop, tracks):
             track = _found_again(tracks[places[0]], portrait, frame)
-            if frame.time - track.predicted >= _FIELD_INTERVAL:
+            if frame.time - track.predicted >= interval:
                 track = _predicted(settings, track, frame, others)
             # Picked people stay picked when they change places.
             tracks[places[0]] = track._replace(dropped=not (wanted or settings.pick))

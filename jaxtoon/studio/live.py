@@ -5,7 +5,6 @@ import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import numpy as np
 from fastapi import Request, Response
@@ -31,7 +30,7 @@ class Live:
     def __init__(self, site: Site, settings_for: Callable[[Options], Settings]) -> None:
         self._site, self._settings_for = site, settings_for
         self._turn, self._waiting = threading.Lock(), deque[Frame]()
-        self._results: Iterator[tuple[Pixels, Any]] = iter(())
+        self._results: Iterator[Pixels] = iter(())
         self._key: object = None
         self._time = -math.inf
 
@@ -54,7 +53,7 @@ class Live:
                 return Response(status_code=_OVERTAKEN)
             self._key, self._time = None, time  # a generator that has failed cannot go on
             self._waiting.append(Frame(as_rgb(pixels), time))
-            result, _ = next(self._results)
+            result = next(self._results)
             self._key = key
         if report.error:
             return Response(report.error, _BAD_REQUEST)

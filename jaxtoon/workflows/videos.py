@@ -13,15 +13,14 @@ from jaxtoon.faces import Crop
 from jaxtoon.media.clock import NOMINAL_RATE
 from jaxtoon.media.photos import Pixels, as_pixels, as_rgb
 from jaxtoon.media.planes import Planes
-from jaxtoon.media.rewriting import Move, rewrite
+from jaxtoon.media.rewriting import Drawing, rewrite
 from jaxtoon.media.sizes import Size, at_size, parse_size, square_side
 from jaxtoon.media.videos import STREAM, Frame
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.framing import face_alone
 from jaxtoon.pictures.outlines import Outline
-from jaxtoon.pictures.pasting import Warp
 from jaxtoon.pictures.settings import AnyDetector, AnyModel, Choice, Settings, make_settings
-from jaxtoon.pictures.styles import Style
+from jaxtoon.pictures.styles import BUILT_IN, Style
 from jaxtoon.pictures.tracks import Appearance, Track, track_faces, warps_now
 
 CROP_SIDE = 512  # pixels, of a video of the face alone
@@ -75,10 +74,7 @@ def warp_frames(
     """
     if not 0 < rate < math.inf:
         raise InputError(f"rate: must be a positive number of frames a second, not {rate}")
-    results = exaggerate_frames(
-        make_settings(**options), _as_frames(frames, rate), parse_size(size)
-    )
-    return (pixels for pixels, _ in results)
+    return exaggerate_frames(make_settings(**options), _as_frames(frames, rate), parse_size(size))
 
 
 def _as_frames(
@@ -105,59 +101,62 @@ def write_video(
 ) -> list[Appearance]:
     """Each frame passes through `watch`, which may raise to end the work and leave no file."""
     appearances: list[Appearance] = []
-    moving = not (settings.crop or settings.style or size)
-    changes = _moves if moving else partial(exaggerate_frames, size=size)
+    built_in = settings.style in BUILT_IN.values()
 
-    def edit(frames: Iterable[Frame]) -> Iterator[Pixels | Move]:
+    def edit(frames: Iterable[Frame]) -> Iterator[Drawing]:
         with naming(source):
-            for change, new in changes(settings, map(watch, frames)):
+            for frame, drawing, new in _drawings(settings, map(watch, frames), size):
                 appearances.extend(new)
-                yield change
+                # A user's style may depend on the thread that it is called in.
+                yield _done_now(drawing, frame) if settings.style and not built_in else drawing
             if not appearances and STREAM not in (source, output):
                 raise exaggeration.no_face(settings)
 
-    rewrite(source, output, edit, moving=moving)
+    only_warps = not (settings.crop or settings.style or size)
+    rewrite(source, output, edit, yuv=only_warps, exact=not built_in)
     return appearances
 
 
 def exaggerate_frames(
     settings: Settings, frames: Iterable[Frame], size: Size | None = None
-) -> Iterator[tuple[Pixels, list[Appearance]]]:
-    """Each frame's caricature, with the faces that are new in it."""
+) -> Iterator[Pixels]:
+    """Each frame's caricature."""
+    for frame, drawing, _ in _drawings(settings, frames, size):
+        yield drawing([frame.pixels.copy()])[0]
+
+
+def _drawings(
+    settings: Settings, frames: Iterable[Frame], size: Size | None
+) -> Iterator[tuple[Frame, Drawing, list[Appearance]]]:
+    """Each frame, what makes its caricature, and the faces that are new in it."""
     shown = None
     if settings.crop:
         settings = settings._replace(most_faces=1, pick=settings.pick[:1])
     for frame, tracks in track_faces(settings, frames):
-        pixels, shown = frame.pixels.copy(), tracks[-1].face.crop if tracks else shown
-        warps = _warps(settings, tracks)
-        _paste(settings, warps, [pixels])
-        outlines = [Outline(track.face.points, track.presence) for track in tracks]
-        faces = exaggeration.outlines_after(settings, outlines, warps)
-        if settings.crop:
-            height, width = pixels.shape[:2]
-            middle = Crop(width / 2, height / 2, min(height, width))
-            side = square_side(size or CROP_SIDE)
-            pixels, faces = face_alone(pixels, faces, shown or middle, side)
-        quick = min(pixels.shape[:2]) <= _REAL_TIME_SIDE
-        finished = exaggeration.finish(settings, pixels, faces, quick=quick)
-        yield at_size(finished, size), _new_in(frame, tracks)
+        shown = tracks[-1].face.crop if tracks else shown
+        new = [track.first for track in tracks if track.first.time == frame.time]
+        yield frame, partial(_draw, settings, tracks, shown, size), new
 
 
-def _moves(settings: Settings, frames: Iterable[Frame]) -> Iterator[tuple[Move, list[Appearance]]]:
-    """`exaggerate_frames` where there is only the warp, which is left for the caller to paste."""
-    for frame, tracks in track_faces(settings, frames):
-        yield partial(_paste, settings, _warps(settings, tracks)), _new_in(frame, tracks)
+def _done_now(drawing: Drawing, frame: Frame) -> Drawing:
+    result = drawing([frame.pixels.copy()])
+    return lambda _: result
 
 
-def _warps(settings: Settings, tracks: list[Track]) -> list[Warp]:
-    return [warp for track in tracks for warp in warps_now(settings, track)]
-
-
-def _paste(settings: Settings, warps: list[Warp], planes: Planes) -> None:
+def _draw(
+    settings: Settings, tracks: list[Track], shown: Crop | None, size: Size | None, planes: Planes
+) -> Planes:
+    pixels, *chroma = planes
+    warps = [warp for track in tracks for warp in warps_now(settings, track)]
     for warp in warps:
         sharp = warp.crop.side < _LARGE_CROP
-        exaggeration.paste_warp(settings, planes[0], warp, sharp=sharp, chroma=planes[1:])
-
-
-def _new_in(frame: Frame, tracks: list[Track]) -> list[Appearance]:
-    return [track.first for track in tracks if track.first.time == frame.time]
+        exaggeration.paste_warp(settings, pixels, warp, sharp=sharp, chroma=chroma)
+    outlines = [Outline(track.face.points, track.presence) for track in tracks]
+    faces = exaggeration.outlines_after(settings, outlines, warps)
+    if settings.crop:
+        height, width = pixels.shape[:2]
+        middle = Crop(width / 2, height / 2, min(height, width))
+        side = square_side(size or CROP_SIDE)
+        pixels, faces = face_alone(pixels, faces, shown or middle, side)
+    quick = min(pixels.shape[:2]) <= _REAL_TIME_SIDE
+    return [at_size(exaggeration.finish(settings, pixels, faces, quick=quick), size), *chroma]

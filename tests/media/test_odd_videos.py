@@ -50,7 +50,7 @@ def joined(*clips):
 
 
 def copy(source, output="out.mp4"):
-    rewrite(source, output, lambda frames: ((lambda planes: None) for _ in frames), moving=True)
+    rewrite(source, output, lambda frames: ((lambda planes: planes) for _ in frames), yuv=True)
     return output
 
 

@@ -17,7 +17,7 @@ COPY = """
 from jaxtoon import console
 from jaxtoon.media.rewriting import rewrite
 def command() -> None:
-    rewrite("-", "-", lambda frames: (frame.pixels for frame in frames))
+    rewrite("-", "-", lambda frames: ((lambda planes: planes) for _ in frames))
 console.run("copy", "", command, [])
 """
 CODECS = {

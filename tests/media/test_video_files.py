@@ -1,6 +1,7 @@
 """What a video keeps on its way through."""
 
 import json
+import threading
 from fractions import Fraction
 from pathlib import Path
 
@@ -38,11 +39,8 @@ def film(path, frames, times=None, *, pixels="yuv420p", turn=0, sound=None, **ta
     return Path(path)
 
 
-def copy(source, output, moving=True):
-    def edit(frames):
-        return ((lambda planes: None) if moving else frame.pixels for frame in frames)
-
-    rewrite(source, output, edit, moving=moving)
+def copy(source, output, yuv=True):
+    rewrite(source, output, lambda frames: ((lambda planes: planes) for _ in frames), yuv=yuv)
     return list(read_frames(output))
 
 
@@ -75,10 +73,10 @@ def test_a_turned_video_comes_out_as_players_show_it(head, turns):
     ],
     ids=["untagged", "BT.601", "full range", "10-bit HLG"],
 )
-@pytest.mark.parametrize("moving", [False, True])
-def test_colours_and_their_tags_come_through(pixels, tags, moving):
+@pytest.mark.parametrize("yuv", [False, True])
+def test_colours_and_their_tags_come_through(pixels, tags, yuv):
     film("a.mp4", [np.full((64, 64, 3), (190, 120, 70), np.uint8)] * 2, pixels=pixels, **tags)
-    copy("a.mp4", "b.mp4", moving)
+    copy("a.mp4", "b.mp4", yuv)
     with av.open("a.mp4") as source, av.open("b.mp4") as written:
         old, new = next(source.decode(video=0)), next(written.decode(video=0))
         assert written.streams.video[0].codec_context.name == "h264"
@@ -99,6 +97,21 @@ def test_warping_the_planes_equals_warping_rgb(head, field, pixels, turns, align
         next(read_frames(name)).pixels.astype(float) for name in (source, "planes.mp4", "rgb.mp4")
     )
     assert np.abs(planes - rgb).mean() < np.abs(planes - plain).mean() / 4
+
+
+def test_a_users_style_runs_in_the_callers_thread(head, field):
+    threads = set()
+
+    def style(image):
+        threads.add(threading.current_thread())
+        return image // 2
+
+    source = film("a.mp4", [head] * 3)
+    jaxtoon.warp_video(
+        source, "b.mp4", field=field, strength=0, detector="viola-jones", style=style
+    )
+    assert threads == {threading.current_thread()}
+    assert max(np.abs(f.pixels - head / 2).mean() for f in read_frames("b.mp4")) < 6
 
 
 def test_odd_sides_repeat_their_last_line(head):
