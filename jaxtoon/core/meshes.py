@@ -10,6 +10,12 @@ from jaxtyping import Array, ArrayLike, Float
 
 POINTS = 468
 
+# A *view* is the square around a face that the mesh network reads.
+VIEW = 80  # pixels
+VIEW_RADII = 4.0  # a view's side, in root-mean-square radii of the face that it is settled on
+# Where a face's view lies in an aligned crop that spans -1 to 1: its middle's y, and half its side.
+VIEW_DROP, VIEW_REACH = 0.17, 0.69
+
 # Closed outlines. Left and right are the picture's.
 OVAL: tuple[int, ...] = (
     10,

@@ -8,13 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxtoon.core.meshes import FIVE_POINTS
+from jaxtoon.core.meshes import FIVE_POINTS, VIEW, VIEW_DROP, VIEW_RADII, VIEW_REACH
 from jaxtoon.faces.boxes import Face
 from jaxtoon.faces.crops import Crop, cut
 from jaxtoon.io.mesh import shipped_mesh
 from jaxtoon.io.programs import Program
 from jaxtoon.media.photos import Pixels
-from jaxtoon.model.mesh import VIEW, VIEW_DROP, VIEW_RADII, VIEW_REACH, MeshNetwork
 
 SURE = 0.9  # the score from which a settled mesh is taken to lie on a face
 _SURE_ASKEW, _UPRIGHT = 0.9995, math.radians(60)  # faces are seldom rolled further than this
@@ -129,5 +128,7 @@ def _lowered(crop: Crop, halves: float) -> Crop:
 
 @Program
 def _read(variables: dict[str, Any], view: Array) -> tuple[Array, Array]:
+    from jaxtoon.model.mesh import MeshNetwork  # loads Flax, which a kept trace does without
+
     seen: Any = MeshNetwork().apply(variables, view[None].astype(jnp.float32) / 255, mirror=True)
     return seen.points[0], jnp.hstack([seen.angles[0], seen.scale, jax.nn.sigmoid(seen.logit)])

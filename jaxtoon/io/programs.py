@@ -10,12 +10,11 @@ import threading
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import metadata
 from typing import Any, Generic, TypeVar
 
-import flax
 import jax
 import jax.export
-import jaxlib
 import numpy as np
 
 from jaxtoon import compile_cache
@@ -65,7 +64,7 @@ def _kept_trace(
     function: Callable[..., Any], args: tuple[Any, ...], traces: compile_cache.Traces
 ) -> jax.export.Exported:
     shapes = jax.tree.map(lambda array: jax.ShapeDtypeStruct(array.shape, array.dtype), args)
-    versions = [library.__version__ for library in (jax, jaxlib, flax, np)]
+    versions = jax.__version__, np.__version__, *map(metadata.version, ("jaxlib", "flax"))
     platform = jax.default_backend(), jax.config.values
     key = repr((function.__module__, shapes, traces.source, versions, platform))
     file = traces.folder / f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()}-trace"

@@ -11,14 +11,12 @@ import jax
 import numpy as np
 import safetensors
 import safetensors.numpy
-from flax.traverse_util import flatten_dict, unflatten_dict
 
 from jaxtoon.errors import InputError
 from jaxtoon.io.mesh import shipped_mesh
+from jaxtoon.io.trees import flatten, nest
 from jaxtoon.media.outputs import MODEL, writing
-from jaxtoon.model.heads import new_model
-from jaxtoon.model.heads.personal import with_mesh
-from jaxtoon.model.network import Architecture, Model, architecture_from
+from jaxtoon.model.network import Architecture, Model, architecture_from, with_mesh
 
 FORMAT_VERSION = 2  # a model without a face mesh is still written as 1
 SHIPPED = (
@@ -39,7 +37,7 @@ def save(
         raise InputError(f"{path}: only a jaxtoon.Model can be saved, not {type(model).__name__}")
     tensors = {
         name: np.array(value, np.float16 if half and value.ndim > 1 else np.float32, order="C")
-        for name, value in flatten_dict(model.variables, sep="/").items()
+        for name, value in flatten(model.variables).items()
     }
     header = {"version": FORMAT_VERSION, "architecture": dataclasses.asdict(model.architecture)}
     if not model.architecture.personal:
@@ -66,7 +64,7 @@ def load(path: str | os.PathLike[str] | None = None) -> Model:
         raise
     except (AttributeError, KeyError, TypeError, ValueError, ZeroDivisionError) as error:
         raise InputError(f"{file}: the model's header is damaged") from error
-    model = Model(jax.device_put(unflatten_dict(tensors, sep="/")), architecture)
+    model = Model(jax.device_put(nest(tensors)), architecture)
     return with_mesh(model, shipped_mesh()) if path is None else model
 
 
@@ -102,8 +100,10 @@ def _architecture(file: Path, header: dict[str, Any]) -> Architecture:
 
 
 def _check(file: Path, tensors: dict[str, np.ndarray], architecture: Architecture) -> None:
+    from jaxtoon.model.heads import new_model  # loads Flax, which the shipped model does without
+
     template = jax.eval_shape(lambda: new_model(jax.random.key(0), architecture).variables)
-    wanted = flatten_dict(template, sep="/")
+    wanted = flatten(template)
     for name in sorted(wanted.keys() | tensors.keys()):
         if name not in wanted or name not in tensors:
             raise InputError(f"{file}: tensor {name} is {'missing' if name in wanted else 'extra'}")

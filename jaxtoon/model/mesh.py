@@ -8,13 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxtoon.core.meshes import POINTS, posed
+from jaxtoon.core.meshes import POINTS, VIEW, VIEW_DROP, VIEW_RADII, VIEW_REACH, posed
 
-VIEW = 80  # pixels
-VIEW_RADII = 4.0  # a view's side, in root-mean-square radii of the face that it is settled on
 MODES = 64  # principal components of shape
-# Where a face's view lies in an aligned crop that spans -1 to 1: its middle's y, and half its side.
-VIEW_DROP, VIEW_REACH = 0.17, 0.69
 _WIDTHS = (48, 80, 128)
 _POSE_UNITS = (0.5, 0.25, 0.25, 0.15, 0.15, 0.15)  # yaw, pitch, roll, log scale, x, y
 _LOGIT_UNIT = 3

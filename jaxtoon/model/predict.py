@@ -12,7 +12,6 @@ from jaxtyping import Array, Float, UInt8
 
 from jaxtoon.core.folds import limit_stretch
 from jaxtoon.errors import InputError
-from jaxtoon.model.heads import head_of
 from jaxtoon.model.network import Model, only_params_learn
 
 Predictor = Model | Callable[[np.ndarray], ArrayLike]  # from crops in [0, 1] to fields
@@ -58,6 +57,8 @@ def predict_crops(
 
 
 def _predict_one(model: Model, raw: bool, face: Float[Array, "y x 3"]) -> Float[Array, "h w 2"]:
+    from jaxtoon.model.heads import head_of  # loads Flax, which a kept trace does without
+
     head = head_of(model.architecture)
     field = head.predict(only_params_learn(model), face)
     return limit_stretch(field) if head.limits_folds and not raw else field

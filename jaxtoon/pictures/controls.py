@@ -15,7 +15,6 @@ from jaxtoon.core.parts import PARTS, PIECES, followed_by, head_field, resizing_
 from jaxtoon.core.warping import warp_image
 from jaxtoon.errors import InputError
 from jaxtoon.io.mesh import shipped_mesh
-from jaxtoon.model.mesh import read_aligned
 from jaxtoon.model.network import Model
 from jaxtoon.model.predict import predict_field
 
@@ -111,6 +110,8 @@ def _check_names(option: str, parts: Collection[str]) -> None:
 
 @jax.jit
 def _mesh_points(variables: dict[str, Any], faces: Array) -> Array:
+    from jaxtoon.model.mesh import read_aligned  # loads Flax, which a plain warp does without
+
     def one(face: Array) -> Array:
         return read_aligned(variables, face.astype(jnp.float32)).points
 

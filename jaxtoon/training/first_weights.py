@@ -14,8 +14,7 @@ from jaxtyping import Array
 from jaxtoon.io.imagenet import fetch_imagenet
 from jaxtoon.io.weights import is_model_file, load, seen_photos
 from jaxtoon.model.heads import head_of, new_model
-from jaxtoon.model.heads.personal import without_mesh
-from jaxtoon.model.network import STAGES, Architecture, Model
+from jaxtoon.model.network import STAGES, Architecture, Model, without_mesh
 from jaxtoon.model.recipes import Recipe
 from jaxtoon.training.porting import port_weights
 

@@ -4,8 +4,7 @@ import logging
 
 from jaxtoon.core.quality import sameness
 from jaxtoon.io.mesh import shipped_mesh
-from jaxtoon.model.heads.personal import with_mesh
-from jaxtoon.model.network import Model
+from jaxtoon.model.network import Model, with_mesh
 from jaxtoon.model.recipes import Recipe
 from jaxtoon.training.pairs import Pairs
 

@@ -15,7 +15,7 @@ from jaxtoon.core.warping import warp_image
 from jaxtoon.io.weights import load
 from jaxtoon.model.heads import ENSEMBLE, PAPER
 from jaxtoon.model.heads.ensemble import direction_loss
-from jaxtoon.model.heads.personal import without_mesh
+from jaxtoon.model.network import without_mesh
 from jaxtoon.model.recipes import RECIPES
 from jaxtoon.training.first_weights import first_model
 from jaxtoon.training.loop import first_state, learn, recipe_state, recipe_step, train_from

@@ -72,6 +72,11 @@ def test_inference_loads_no_training_library(package):
     assert "jax" in modules and not modules & set(HEAVY)
 
 
+def test_a_kept_trace_of_the_shipped_model_needs_no_flax():
+    _, modules = loaded_by("import jaxtoon.workflows.folders; jaxtoon.load()")
+    assert "jax" in modules and "flax" not in modules
+
+
 @pytest.mark.parametrize("package", [jaxtoon, cyclo])
 def test_options_are_keyword_only(package):
     """Only what the papers' formulas take may also come by position."""

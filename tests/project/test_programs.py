@@ -44,7 +44,7 @@ def test_a_trace_serves_only_what_made_it(run, monkeypatch):
     assert run(ONES.astype(np.int32))[1] == run(source="edited")[1] == 1
     with jax.default_matmul_precision("highest"):
         assert run()[1] == 1
-    monkeypatch.setattr("flax.__version__", "99")
+    monkeypatch.setattr("importlib.metadata.version", lambda library: "99")
     assert run()[1] == 1
 
 

@@ -10,7 +10,8 @@ from jax.typing import DTypeLike
 from jaxtyping import Array
 
 from jaxtoon.model.heads import ensemble, paper, personal
-from jaxtoon.model.network import Architecture, Model, Network
+from jaxtoon.model.network import Architecture, Model
+from jaxtoon.model.perceiver import Network
 
 
 class Head(NamedTuple):

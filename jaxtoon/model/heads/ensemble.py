@@ -22,7 +22,8 @@ from jaxtoon.core.fields import mirror_field, resize_field
 from jaxtoon.core.losses import LossWeights, weighted_losses
 from jaxtoon.core.pairs import Pair
 from jaxtoon.core.quality import FACE_BOX, FACE_GRID, face_box, mean_field
-from jaxtoon.model.network import Architecture, Model, Network, Outputs
+from jaxtoon.model.network import Architecture, Model, Outputs
+from jaxtoon.model.perceiver import Network
 from jaxtoon.model.trunk import Relu
 
 _WIDTH = 32

@@ -10,7 +10,8 @@ from jaxtyping import Array, Float
 
 from jaxtoon.core.losses import PAPER_WEIGHTS, LossWeights, weighted_losses
 from jaxtoon.core.pairs import Pair
-from jaxtoon.model.network import Architecture, Model, Network, Outputs
+from jaxtoon.model.network import Architecture, Model, Outputs
+from jaxtoon.model.perceiver import Network
 
 _OUTPUT_SCALE = 100  # the authors divide by this, so that a new network's offsets start small
 

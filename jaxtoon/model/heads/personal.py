@@ -5,7 +5,6 @@ explained. That departure is added to the style. Then eyes, brows, nose and mout
 shape, so that the expression stays, and what is typical of a group of people is not enlarged.
 """
 
-import dataclasses
 from typing import Any
 
 import jax
@@ -14,9 +13,10 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxtoon.core import meshes, traits
+from jaxtoon.core.meshes import VIEW
 from jaxtoon.core.pinning import Field, Points, offsets_at, pin
 from jaxtoon.model.heads import ensemble
-from jaxtoon.model.mesh import MODES, VIEW, MeshNetwork, Reading, read_aligned
+from jaxtoon.model.mesh import MODES, MeshNetwork, Reading, read_aligned
 from jaxtoon.model.network import Model
 
 # Gains. Those of eyes, nose and mouth multiply that trait's departure.
@@ -43,17 +43,6 @@ _EYES = (
     (*meshes.RIGHT_EYE, 259, 257, 258, 254, 253, 252),
 )
 _USED = np.unique([*meshes.OUTLINES, *_EYES[0], *_EYES[1]])
-
-
-def with_mesh(model: Model, faces: dict[str, Any]) -> Model:
-    """An ensemble model with this head. `faces` is what `jaxtoon.io.mesh` stores."""
-    architecture = dataclasses.replace(model.architecture, personal=True)
-    return Model(model.variables | {"faces": faces}, architecture)
-
-
-def without_mesh(model: Model) -> Model:
-    variables = {kind: parts for kind, parts in model.variables.items() if kind != "faces"}
-    return Model(variables, dataclasses.replace(model.architecture, personal=False))
 
 
 def new_constants(key: Array) -> dict[str, Any]:

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.random import Generator
 
 from jaxtoon.console import progress
+from jaxtoon.core.meshes import VIEW, VIEW_RADII
 from jaxtoon.faces import Crop, Detector, cut
 from jaxtoon.faces.crops import in_crop_units, shrink
 from jaxtoon.faces.mesh import upside_down
 from jaxtoon.media.photos import Pixels, read_photo
-from jaxtoon.model.mesh import VIEW, VIEW_RADII
 from jaxtoon.training.mesh.labels import Label, Labels, mirror_shapes, rough_label
 
 _KEPT_SIDE = 1.5 * VIEW  # pixels that a face's view has in the stored copy of its photo

@@ -9,9 +9,9 @@ from jaxtyping import Float, Int
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from jaxtoon.core.meshes import FIVE_POINTS, rotation
+from jaxtoon.core.meshes import FIVE_POINTS, VIEW_RADII, rotation
 from jaxtoon.faces import Crop
-from jaxtoon.model.mesh import MODES, VIEW_RADII
+from jaxtoon.model.mesh import MODES
 
 Meshes = Float[np.ndarray, "n points 3"]
 _MOST_DISAGREEMENT = 0.075  # radii, between the labels of a photo and of its mirror image

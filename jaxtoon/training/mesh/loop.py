@@ -12,9 +12,9 @@ import optax
 from flax import serialization
 from jaxtyping import Array
 
-from jaxtoon.core.meshes import posed
+from jaxtoon.core.meshes import VIEW, posed
 from jaxtoon.media.files import atomic
-from jaxtoon.model.mesh import VIEW, MeshNetwork
+from jaxtoon.model.mesh import MeshNetwork
 from jaxtoon.training.mesh.examples import Example, Material, draw_batch
 from jaxtoon.training.mesh.labels import Labels, mirror_shapes
 

@@ -10,10 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxtoon.core.meshes import VIEW
 from jaxtoon.faces import cut
 from jaxtoon.media.photos import read_photo
 from jaxtoon.model.heads.personal import circumstances
-from jaxtoon.model.mesh import VIEW, MeshNetwork
+from jaxtoon.model.mesh import MeshNetwork
 from jaxtoon.training.mesh.labels import Label
 
 _MOST_YAW = math.radians(35)
