@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import av
 import cv2
+import numpy as np
 from av.container import OutputContainer
 from av.filter import Graph
 from av.video.reformatter import VideoReformatter
@@ -159,8 +160,9 @@ def _add_video(
         if isinstance(picture, av.VideoFrame):
             picture.pts, picture.time_base = time, spec.time_base
         else:
-            even: Pixels = cv2.copyMakeBorder(picture, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-            frame = av.VideoFrame.from_numpy_buffer(even, "rgb24")
+            if below or beside:
+                picture = cv2.copyMakeBorder(picture, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+            frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), "rgb24")
             frame.pts, frame.time_base = time, spec.time_base
             picture = convert(frame)
         durations[time] = duration
