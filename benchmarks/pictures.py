@@ -14,7 +14,7 @@ from PIL import Image
 
 import jaxtoon
 from benchmarks.harness import SHARED, Row, cold_and_warm, process, side_by_side
-from jaxtoon.media.photos import QUALITY
+from jaxtoon.media.encoding import QUALITY
 from jaxtoon.media.recording import VideoSpec, record
 from jaxtoon.pictures.settings import make_settings
 from jaxtoon.workflows.demo import demo_portrait

@@ -8,7 +8,8 @@ from jaxtoon.console import progress
 from jaxtoon.errors import FileError
 from jaxtoon.faces import Crop
 from jaxtoon.faces.crops import scaled, shrink
-from jaxtoon.media.photos import FORMATS, Pixels
+from jaxtoon.media.photos import FORMATS
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.media.rewriting import read_ahead
 from jaxtoon.media.videos import VIDEO_SUFFIXES, Frame, list_frames, open_video, read_frames
 

@@ -19,7 +19,7 @@ from cyclo.capture.turns import Posed
 from cyclo.capture.unrolling import Unrolled
 from jaxtoon.faces import Crop, cut
 from jaxtoon.faces.mesh import find_mesh
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 _RADIUS = 0.42
 # A head is longer than it is wide: how far its near side's axis lies behind a crop's middle.

@@ -9,7 +9,7 @@ from cyclo.capture.tracking import Sighting
 from cyclo.heads.locators import CONTEXT, FACE, WINDOW
 from cyclo.io.heads import HeadModel
 from jaxtoon.faces import Crop, cut
-from jaxtoon.media.photos import Pixels, resize
+from jaxtoon.media.pixels import Pixels, resize
 
 _MOST_STEPS = 5
 _LOOK = (12, 12)

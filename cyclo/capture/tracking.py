@@ -14,7 +14,7 @@ from cyclo.capture.frames import working_frames
 from jaxtoon.errors import FileError
 from jaxtoon.faces import Crop, Detector, Face
 from jaxtoon.faces.boxes import moved
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 _SMALLEST_FACES = (1 / 7, 1 / 24)  # shares of the frame; the second is tried if the first fails
 _FEWEST_PIXELS = 16

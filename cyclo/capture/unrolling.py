@@ -12,7 +12,7 @@ from cyclo.capture.turns import Posed, spaced_frames
 from cyclo.core.volumes import unroll
 from cyclo.heads.locators import CONTEXT
 from jaxtoon.faces import cut
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 _BEYOND = 70, 30  # degrees that the end views add on either side: of no turn, and of half a circle
 _BLOCK = 64  # views and columns come in blocks, so that new lengths reuse compiled code

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from cyclo.core.metrics import named_rates
 from cyclo.evaluation.trials import Evaluation, Trial, summarise
 from jaxtoon.media import page
-from jaxtoon.media.photos import Pixels, resize
+from jaxtoon.media.pixels import Pixels, resize
 
 _HEIGHT, _NARROWEST, _WIDEST = 120, 90, 240  # pixels, of a cyclograph
 _HARDEST, _MOST_PEOPLE = 8, 40

@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Int
 
 from cyclo.methods.method import Drawing
-from jaxtoon.media.photos import Pixels, resize
+from jaxtoon.media.pixels import Pixels, resize
 
 _GAP, _MOST_LINKS = 64, 40  # pixels between the two cyclographs, and lines
 _INK = (214, 69, 33)

@@ -9,7 +9,7 @@ from jaxtyping import Float, Shaped
 
 from cyclo.core.naming import Naming
 from jaxtoon.faces import Detector
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 Features = Callable[[Any], Any]  # (views, size, size, 3) uint8 to (views, values)
 Strips = Shaped[np.ndarray, "_strips _values"]

@@ -16,7 +16,7 @@ from cyclo.methods.method import Drawing, Method, Strips
 from cyclo.methods.vetting import vet_by_clip
 from jaxtoon.errors import FileError
 from jaxtoon.faces import Detector
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 _NORMAL_WIDTH = 96  # strips
 _ROUND_LENGTH = 64  # views

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from cyclo.workflows.recognition import Finding
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.studio.shell.widgets import figure
 
 _MAP_SIZE = (480, 320)  # pixels across and down

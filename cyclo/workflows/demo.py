@@ -14,7 +14,7 @@ from cyclo.workflows.pictures import draw_alignment, make_cyclograph
 from cyclo.workflows.recognition import Identity, enroll, identifier
 from jaxtoon.console import progress
 from jaxtoon.media.outputs import free_name
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.media.recording import VideoSpec, record
 
 HEADS, SECRET = ("head-1", "head-2", "head-3", "head-4"), "head-3"

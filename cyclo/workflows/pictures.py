@@ -11,7 +11,8 @@ from cyclo.methods.choosing import choose_method
 from cyclo.methods.links import linked
 from cyclo.methods.method import Options
 from jaxtoon.media.outputs import PHOTO, check_typed, free_name, is_free
-from jaxtoon.media.photos import Pixels, output_format, write_photo
+from jaxtoon.media.photos import output_format, write_photo
+from jaxtoon.media.pixels import Pixels
 
 _DEFAULTS = Options()
 

@@ -16,7 +16,7 @@ from cyclo.matching.searching import search
 from cyclo.methods.choosing import choose_method, gallery_method
 from cyclo.methods.method import Method, Options
 from jaxtoon.errors import FileError, InputError
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 _AS_THE_GALLERY = Options()
 _UNCALIBRATED = "%s: nobody is named, since these settings have no calibrated threshold; set one"

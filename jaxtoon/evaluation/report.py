@@ -7,23 +7,12 @@ import numpy as np
 from jaxtoon.console import progress
 from jaxtoon.errors import InputError
 from jaxtoon.evaluation.held_out import Evaluation
-from jaxtoon.evaluation.scores import face_agreements
+from jaxtoon.evaluation.scores import MEASURES, face_agreements
 from jaxtoon.media import page
 from jaxtoon.media.outputs import PAGE, check_typed, free_name
 from jaxtoon.pictures.plots import quiver, warped
 
 _HEADER = ("Measure", "Model", "Mean field", "Zero field", "Artist")
-_MEASURES = {
-    "agreement": ("Agreement", "z.3f"),
-    "specificity": ("Specificity", "z.3f"),
-    "magnitude": ("Magnitude", ".2f"),
-    "folds": ("Folded cells a face", ".2f"),
-    "folds_to_strength_3": ("Folded cells a face, to strength 3", ".2f"),
-    "image_l1": ("Image L1, 0 to 255", ".2f"),
-    "reconstruction_loss": ("Reconstruction loss", ".4f"),
-    "warp_loss": ("Warp loss", ".5f"),
-    "smoothness_loss": ("Smoothness loss a face", ".0f"),
-}
 _MEANING = (
     "Agreement is the cosine between the predicted and the artist's field, on the face. "
     "Specificity is agreement less the cosine with other faces' artist fields: one warp for "
@@ -101,7 +90,7 @@ def _score_rows(evaluation: Evaluation) -> list[list[str]]:
     columns = evaluation.scores.values()
     return [
         [title, *("-" if s[key] is None else format(s[key], style) for s in columns)]
-        for key, (title, style) in _MEASURES.items()
+        for key, (title, style) in MEASURES.items()
     ]
 
 

@@ -17,7 +17,7 @@ from jaxtoon.core.folds import count_folds
 from jaxtoon.core.losses import paper_losses
 from jaxtoon.core.pairs import Pair
 from jaxtoon.core.warping import warp_image
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.model.predict import Predictor, predict_crops
 from jaxtoon.pictures.plots import warped
 from jaxtoon.training.pairs import Pairs
@@ -26,6 +26,17 @@ Fields = Float[np.ndarray, "n _h _w 2"]
 
 Scores = dict[str, float | None]
 BATCH = 16
+MEASURES = {  # each score's title and format
+    "agreement": ("Agreement", "z.3f"),
+    "specificity": ("Specificity", "z.3f"),
+    "magnitude": ("Magnitude", ".2f"),
+    "folds": ("Folded cells a face", ".2f"),
+    "folds_to_strength_3": ("Folded cells a face, to strength 3", ".2f"),
+    "image_l1": ("Image L1, 0 to 255", ".2f"),
+    "reconstruction_loss": ("Reconstruction loss", ".4f"),
+    "warp_loss": ("Warp loss", ".5f"),
+    "smoothness_loss": ("Smoothness loss a face", ".0f"),
+}
 _STRENGTHS = (0.5, 1, 1.5, 2, 2.5, 3)
 _MOVES = {  # of the face: along x and y in shares of the crop, and its zoom
     "3% left": (-0.03, 0, 1),

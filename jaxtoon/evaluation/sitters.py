@@ -18,7 +18,8 @@ from jaxtoon.evaluation.scores import predict_all
 from jaxtoon.faces import cut, load_detector
 from jaxtoon.faces.crops import CROP_SIZE, in_crop_units
 from jaxtoon.faces.portraits import find_portraits
-from jaxtoon.media.photos import FORMATS, Pixels, read_photo
+from jaxtoon.media.photos import FORMATS, read_photo
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.model.predict import Predictor
 
 _FRONTAL = math.radians(15)

@@ -3,21 +3,21 @@
 import numpy as np
 
 from jaxtoon.core.quality import mean_field
-from jaxtoon.evaluation.scores import Fields, score
-from jaxtoon.media.photos import Pixels
+from jaxtoon.evaluation.scores import MEASURES, Fields, score
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.pictures.plots import warped
 from jaxtoon.training.pairs import Pairs
 
 _MOST_ROWS = 12
-_COLUMNS = {
-    "agreement": ("Agreement", ".3f"),
-    "specificity": ("Specificity", ".3f"),
-    "magnitude": ("Magnitude", ".2f"),
-    "image_l1": ("Image L1", ".2f"),
-    "warp_loss": ("Field L1", ".4f"),
-    "smoothness_loss": ("Smoothness", ".0f"),
-    "folds": ("Folds", ".1f"),
-}
+_COLUMNS = (
+    "agreement",
+    "specificity",
+    "magnitude",
+    "image_l1",
+    "warp_loss",
+    "smoothness_loss",
+    "folds",
+)
 
 
 def variants_picture(fields: dict[str, Fields], pairs: Pairs) -> Pixels:
@@ -34,9 +34,9 @@ def variants_table(fields: dict[str, Fields], pairs: Pairs, training: Pairs) -> 
     """Their scores in Markdown, with those of the training pairs' mean field and the zero field."""
     mean = np.broadcast_to(mean_field(training.fields), pairs.fields.shape)
     rows = fields | {"mean field": mean, "zero field": np.zeros_like(pairs.fields)}
-    lines = [["Variant", *(title for title, _ in _COLUMNS.values())], ["---"] * (len(_COLUMNS) + 1)]
+    lines = [["Variant", *(MEASURES[key][0] for key in _COLUMNS)], ["---"] * (len(_COLUMNS) + 1)]
     for name, predicted in rows.items():
         scores = score(predicted, pairs, np.zeros(len(pairs.names), int))
-        cells = ((scores[key], form) for key, (_, form) in _COLUMNS.items())
+        cells = ((scores[key], MEASURES[key][1]) for key in _COLUMNS)
         lines.append([name, *("" if value is None else f"{value:{form}}" for value, form in cells)])
     return "".join(f"| {' | '.join(line)} |\n" for line in lines)

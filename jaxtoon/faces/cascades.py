@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from jaxtoon.faces.boxes import Box, Face, distinct, mirrored, moved
 from jaxtoon.faces.crops import Crop, crop_to_picture, cut, shrink
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 SMALLEST_SEEN = 24  # pixels
 _TRIED_ROLLS = (-27, 27)  # degrees

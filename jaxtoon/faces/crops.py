@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxtoon.faces.boxes import Face
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 CROP_SIZE = 256
 # How the training faces lie in their crops, on average, in pixels.

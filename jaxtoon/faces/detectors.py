@@ -11,7 +11,7 @@ from jaxtoon.errors import InputError
 from jaxtoon.faces import cascades, hub, yunet
 from jaxtoon.faces.boxes import Face
 from jaxtoon.faces.portraits import SMALLEST_FACE, Finder
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 _GET_YUNET = f"set JAXTOON_YUNET to a copy of {hub.FILE_NAME}, from the OpenCV model zoo"
 _GET_CASCADES = 'pip install --force-reinstall --no-deps "opencv-python-headless<5"'

@@ -13,7 +13,7 @@ from jaxtoon.faces.boxes import Face
 from jaxtoon.faces.crops import Crop, cut
 from jaxtoon.io.mesh import shipped_mesh
 from jaxtoon.io.programs import Program
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 SURE = 0.9  # the score from which a settled mesh is taken to lie on a face
 _SURE_ASKEW, _UPRIGHT = 0.9995, math.radians(60)  # faces are seldom rolled further than this

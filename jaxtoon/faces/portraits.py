@@ -9,7 +9,7 @@ from jaxtoon.errors import InputError
 from jaxtoon.faces.boxes import FAINT, Face, distinct, moved, overlap
 from jaxtoon.faces.crops import Crop, crop_of, cut, shrink, uncut
 from jaxtoon.faces.mesh import Mesh, find_mesh, view_of
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 SMALLEST_FACE = 24
 MAX_FACES = 500

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtoon.errors import InputError
 from jaxtoon.faces.boxes import Face, distinct, moved
 from jaxtoon.faces.crops import shrink
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 SMALLEST_SEEN = 16  # pixels; YuNet's range is about 10 to 300
 _LARGEST_SEEN = 256

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from jaxtoon.media.outputs import VIDEO, writing
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.media.recording import VideoSpec, record
 
 GIF_BYTES, GIF_PIXELS = 990_000, 512 * 512  # the budget, which grows with a larger picture

@@ -14,7 +14,7 @@ from av.filter import Graph
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from jaxtoon.media.colour import BT709, HDR_CURVES, YCGCO, Colours, tone_map
-from jaxtoon.media.photos import Pixels, orient
+from jaxtoon.media.pixels import Pixels, orient
 from jaxtoon.media.planes import Planes, planes_of
 from jaxtoon.media.sizes import at_size
 

@@ -8,7 +8,7 @@ import av
 import numpy as np
 
 from jaxtoon.media.colour import Colours
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 Planes = list[Pixels]
 """One picture in RGB; or its luma, then its two planes of chroma at half the size."""

@@ -16,7 +16,7 @@ from av.video.reformatter import VideoReformatter
 from jaxtoon.errors import FileError
 from jaxtoon.media.colour import BT601, LIMITED_RANGE, Colours
 from jaxtoon.media.outputs import VIDEO, writing
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.media.sound import add_sound
 from jaxtoon.media.videos import STREAM
 
@@ -160,9 +160,10 @@ def _add_video(
         if isinstance(picture, av.VideoFrame):
             picture.pts, picture.time_base = time, spec.time_base
         else:
+            even: Pixels = np.ascontiguousarray(picture)
             if below or beside:
-                picture = cv2.copyMakeBorder(picture, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-            frame = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(picture), "rgb24")
+                even = cv2.copyMakeBorder(even, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+            frame = av.VideoFrame.from_numpy_buffer(even, "rgb24")
             frame.pts, frame.time_base = time, spec.time_base
             picture = convert(frame)
         durations[time] = duration

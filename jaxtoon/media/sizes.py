@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from jaxtoon.errors import InputError
-from jaxtoon.media.photos import Pixels, resize
+from jaxtoon.media.pixels import Pixels, resize
 
 MAX_SIDE = 8192
 

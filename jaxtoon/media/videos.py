@@ -16,7 +16,8 @@ from av.container import InputContainer
 from jaxtoon.errors import FileError
 from jaxtoon.media.clock import NOMINAL_RATE, frame_rate, may_jump, on_one_clock
 from jaxtoon.media.display import Conversion, Decoded, Shown, as_displayed
-from jaxtoon.media.photos import FORMATS, Pixels, check_size, read_photo
+from jaxtoon.media.photos import FORMATS, check_size, read_photo
+from jaxtoon.media.pixels import Pixels
 
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".gif", ".mpg", ".mpeg", ".wmv"}

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from jaxtoon.core import meshes
 from jaxtoon.faces import Crop, cut
 from jaxtoon.faces.crops import crop_to_picture
-from jaxtoon.media.photos import Pixels, resize
+from jaxtoon.media.pixels import Pixels, resize
 from jaxtoon.pictures.outlines import Outline, Points
 
 Plane = NDArray[np.float32]
@@ -120,10 +120,10 @@ def along_edges(plane: Plane, grey: Pixels, reach: float) -> Plane:
         cv2.resize(way, grey.shape[::-1], interpolation=cv2.INTER_NEAREST)  # its sign may flip
         for way in cv2.polarToCart(np.full_like(cosine, reach), cv2.phase(cosine, sine) / 2)
     )
-    y, x = np.indices(grey.shape, np.float32, sparse=True)
+    y, x = np.indices((len(dy), dy.shape[1]), np.float32, sparse=True)
     ahead, behind = (
-        cv2.remap(plane, *places, cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
-        for places in ((x + dx, y + dy), (x - dx, y - dy))
+        cv2.remap(plane, step(x, dx), step(y, dy), cv2.INTER_LINEAR, None, cv2.BORDER_REFLECT)
+        for step in (np.add, np.subtract)
     )
     return np.asarray(cv2.addWeighted(plane, 0.4, ahead + behind, 0.3, 0), np.float32)
 

@@ -17,7 +17,7 @@ from jaxtoon.faces.crops import CROP_SIZE
 from jaxtoon.faces.mesh import find_mesh, view_around, view_of
 from jaxtoon.faces.portraits import Portrait, check_count, find_portraits
 from jaxtoon.io.programs import Program
-from jaxtoon.media.photos import Pixels, as_rgb, resize
+from jaxtoon.media.pixels import Pixels, as_rgb, resize
 from jaxtoon.model.network import Model
 from jaxtoon.model.predict import predict_crops, predict_field
 from jaxtoon.pictures.controls import controlled

@@ -23,7 +23,7 @@ from jaxtoon.faces import Crop, cut
 from jaxtoon.faces.crops import in_crop_units
 from jaxtoon.faces.mesh import Mesh, read_mesh, view_around
 from jaxtoon.faces.portraits import Portrait
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.pictures.outlines import Points, points_of
 from jaxtoon.pictures.pasting import FEATHERED_SPAN, Field
 

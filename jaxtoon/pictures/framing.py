@@ -7,7 +7,7 @@ import numpy as np
 
 from jaxtoon.faces import Crop, cut
 from jaxtoon.faces.crops import CROP_SIZE
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.pictures.outlines import Outline
 
 # By how much of its side a crop may overhang and stay upright, and from where it is not turned.

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from jaxtoon.faces.crops import CROP_SIZE, Crop, crop_to_picture
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 Field = NDArray[np.float32]
 

@@ -15,7 +15,8 @@ from PIL import Image, ImageDraw
 
 from jaxtoon.core.fields import resize_field
 from jaxtoon.core.warping import warp_image
-from jaxtoon.media.photos import Pixels, write_photo
+from jaxtoon.media.photos import write_photo
+from jaxtoon.media.pixels import Pixels
 
 PLOTS = ("orig", "out", "quiver", "overlaid", "xflow", "yflow")
 _SIDE = 256

@@ -14,7 +14,7 @@ from jaxtoon.core.folds import SAFE_STRENGTHS
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Detector, Face, load_detector
 from jaxtoon.io.weights import load
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.model.network import Model
 from jaxtoon.model.predict import Predictor
 from jaxtoon.pictures.controls import check_factors, check_parts

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.pictures import drawing
 from jaxtoon.pictures.drawing import Guide, Plane, as_layer, blur, mean_over, ramp
 from jaxtoon.pictures.outlines import Outline

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from jaxtoon.errors import InputError
-from jaxtoon.media.photos import Pixels, as_rgb, resize
+from jaxtoon.media.pixels import Pixels, as_rgb, resize
 from jaxtoon.pictures.cartoons import cartoon
 from jaxtoon.pictures.outlines import Outline
 from jaxtoon.pictures.sketches import sketch

@@ -14,7 +14,7 @@ import numpy as np
 
 from jaxtoon.faces import Crop, Face
 from jaxtoon.faces.portraits import Portrait, find_in_frame, portrait_of
-from jaxtoon.media.photos import Pixels, resize
+from jaxtoon.media.pixels import Pixels, resize
 from jaxtoon.media.videos import Frame
 from jaxtoon.pictures import exaggeration, following
 from jaxtoon.pictures.following import Followed, in_crop, same_place

@@ -11,7 +11,7 @@ from fastapi import Request, Response
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from jaxtoon.media.photos import Pixels, as_rgb
+from jaxtoon.media.pixels import Pixels, as_rgb
 from jaxtoon.media.videos import Frame
 from jaxtoon.pictures.settings import Settings
 from jaxtoon.studio.choices import Options, options_of

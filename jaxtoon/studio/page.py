@@ -16,7 +16,7 @@ import gradio as gr
 from jaxtoon.errors import InputError
 from jaxtoon.faces import load_detector
 from jaxtoon.io.weights import load
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.media.videos import Frame, stated_seconds
 from jaxtoon.pictures.destinations import Job, job_in
 from jaxtoon.pictures.settings import Settings, make_settings

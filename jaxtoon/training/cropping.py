@@ -12,7 +12,8 @@ from jaxtoon.core.quality import FACE_BOX, FACE_GRID
 from jaxtoon.errors import FileError, naming
 from jaxtoon.faces import Crop, Detector, crop_of, cut
 from jaxtoon.faces.crops import CROP_SIZE
-from jaxtoon.media.photos import Pixels, read_photo
+from jaxtoon.media.photos import read_photo
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.training.differences import Crops, image_distances
 from jaxtoon.training.framing import into_frame, resized
 

@@ -11,7 +11,7 @@ from jaxtoon.console import progress
 from jaxtoon.core.batches import in_batches
 from jaxtoon.core.pairs import as_floats
 from jaxtoon.core.warping import warp_image
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.model.fitting import fit_field
 
 Crops = UInt8[np.ndarray, "2 y x 3"]  # the photo's, then the caricature's

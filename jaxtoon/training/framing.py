@@ -13,7 +13,7 @@ from jaxtyping import Bool, Float
 from PIL import Image
 
 from jaxtoon.errors import InputError
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 
 Points = Float[np.ndarray, "n 2"]  # x and y
 Similarity = Float[np.ndarray, "2 3"]  # from the caricature's pixels to the photo's

@@ -7,7 +7,8 @@ import numpy as np
 
 from jaxtoon.faces import cascades
 from jaxtoon.media.outputs import free_name
-from jaxtoon.media.photos import Pixels, read_photo, write_photo
+from jaxtoon.media.photos import read_photo, write_photo
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.cartoons import cartoon
 from jaxtoon.pictures.settings import make_settings

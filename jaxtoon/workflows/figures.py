@@ -8,7 +8,8 @@ import numpy as np
 
 from jaxtoon.errors import InputError, naming
 from jaxtoon.media.outputs import PHOTO, check_typed
-from jaxtoon.media.photos import Pixels, output_format, read_photo, write_photo
+from jaxtoon.media.photos import output_format, read_photo, write_photo
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.model.attention import Box, attention_map
 from jaxtoon.model.network import Model
 from jaxtoon.pictures import exaggeration

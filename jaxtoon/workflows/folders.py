@@ -13,7 +13,8 @@ from jaxtoon.console import describe, progress
 from jaxtoon.errors import InputError, naming
 from jaxtoon.faces import Face
 from jaxtoon.io.fields import write_field
-from jaxtoon.media.photos import Photo, output_format, read_original, write_photo
+from jaxtoon.media.photos import output_format, read_original, write_photo
+from jaxtoon.media.pixels import Photo
 from jaxtoon.media.recording import VIDEO_FORMATS
 from jaxtoon.media.sizes import Size, at_size, square_side
 from jaxtoon.pictures import exaggeration

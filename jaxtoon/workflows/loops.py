@@ -10,7 +10,7 @@ import numpy as np
 from jaxtoon.faces import Crop
 from jaxtoon.faces.crops import CROP_SIZE, scaled
 from jaxtoon.media.animations import write_animation
-from jaxtoon.media.photos import Pixels, as_rgb, on_white, resize
+from jaxtoon.media.pixels import Pixels, as_rgb, on_white, resize
 from jaxtoon.media.sizes import Size, at_size, fitting_shape, square_side
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.framing import face_alone, inside

@@ -11,7 +11,8 @@ from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, Face
 from jaxtoon.faces.crops import scaled
 from jaxtoon.faces.portraits import Portrait
-from jaxtoon.media.photos import Pixels, as_pixels, as_rgb, check_size
+from jaxtoon.media.photos import check_size
+from jaxtoon.media.pixels import Pixels, as_pixels, as_rgb
 from jaxtoon.media.sizes import Size, at_size, parse_size
 from jaxtoon.pictures import exaggeration
 from jaxtoon.pictures.outlines import Outline, points_of

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from jaxtoon.core.parts import PIECES
 from jaxtoon.errors import naming
 from jaxtoon.faces.portraits import Portrait
-from jaxtoon.media.photos import Photo, Pixels, as_rgb, on_white, read_original
+from jaxtoon.media.photos import read_original
+from jaxtoon.media.pixels import Photo, Pixels, as_rgb, on_white
 from jaxtoon.media.sizes import at_size
 from jaxtoon.media.videos import read_frames
 from jaxtoon.pictures import exaggeration

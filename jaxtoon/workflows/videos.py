@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 from jaxtoon.errors import InputError, naming
 from jaxtoon.faces import Crop
 from jaxtoon.media.clock import NOMINAL_RATE
-from jaxtoon.media.photos import Pixels, as_pixels, as_rgb
+from jaxtoon.media.pixels import Pixels, as_pixels, as_rgb
 from jaxtoon.media.planes import Planes
 from jaxtoon.media.rewriting import Drawing, rewrite
 from jaxtoon.media.sizes import Size, at_size, parse_size, square_side

@@ -12,7 +12,8 @@ import cyclo
 from cyclo.capture.turntable import track_object
 from cyclo.workflows.demo import SECRET, save_clip
 from jaxtoon.errors import InputError
-from jaxtoon.media.photos import read_photo, resize
+from jaxtoon.media.photos import read_photo
+from jaxtoon.media.pixels import resize
 from jaxtoon.workflows.demo import demo_portrait
 
 OBJECT = ("--detector", "none")

@@ -11,7 +11,8 @@ import cyclo
 from cyclo.io import store
 from cyclo.methods.vetting import shows_two_people
 from jaxtoon.faces import load_detector
-from jaxtoon.media.photos import read_photo, resize
+from jaxtoon.media.photos import read_photo
+from jaxtoon.media.pixels import resize
 from jaxtoon.workflows.demo import demo_portrait
 
 

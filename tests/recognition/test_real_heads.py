@@ -17,7 +17,8 @@ from cyclo.io.heads import SHIPPED, load_heads
 from cyclo.methods.choosing import choose_method
 from jaxtoon.errors import InputError
 from jaxtoon.faces import Crop, load_detector
-from jaxtoon.media.photos import read_photo, resize
+from jaxtoon.media.photos import read_photo
+from jaxtoon.media.pixels import resize
 from jaxtoon.media.videos import read_frames
 
 HABITS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "turning.py"))["HABITS"]

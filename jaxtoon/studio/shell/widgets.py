@@ -8,7 +8,7 @@ from typing import Any
 import gradio as gr
 
 from jaxtoon.media.jpeg import encode_jpeg
-from jaxtoon.media.photos import Pixels
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.studio.shell.site import Report
 
 _QUALITY = 88

@@ -14,7 +14,8 @@ from jaxtoon.core.meshes import VIEW, VIEW_RADII
 from jaxtoon.faces import Crop, Detector, cut
 from jaxtoon.faces.crops import in_crop_units, shrink
 from jaxtoon.faces.mesh import upside_down
-from jaxtoon.media.photos import Pixels, read_photo
+from jaxtoon.media.photos import read_photo
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.training.mesh.labels import Label, Labels, mirror_shapes, rough_label
 
 _KEPT_SIDE = 1.5 * VIEW  # pixels that a face's view has in the stored copy of its photo
