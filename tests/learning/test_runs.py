@@ -14,6 +14,8 @@ import numpy as np
 import pytest
 
 from jaxtoon import InputError, evaluate, load, read_photo
+from jaxtoon.cli import main
+from jaxtoon.model.recipes import RECIPES
 from jaxtoon.training import loop
 from jaxtoon.workflows import ablation
 from jaxtoon.workflows.runs import train
@@ -151,11 +153,14 @@ def test_eight_devices_in_two_processes_give_the_same_result(
     chex.assert_trees_all_close(load(tmp_path), load(finished), atol=5e-3, rtol=2e-3)
 
 
-def test_the_ablation_scores_its_variants_beside_the_baselines(data, small, tmp_path, monkeypatch):
+def test_the_ablation_scores_its_variants_beside_the_baselines(
+    data, small, tmp_path, monkeypatch, run_main
+):
     changes = [change for variant in ablation.VARIANTS.values() for change in variant.items()]
     assert dict(changes) == {"warp": 0, "reconstruction": 0, "smoothness": 0, "field_size": 16}
     monkeypatch.setattr(ablation, "VARIANTS", {"whole": {}})
-    table = ablation.ablate(data, tmp_path, small)
+    monkeypatch.setitem(RECIPES, "paper", small)
+    _, table, _ = run_main(main, "ablate", "--data", data, "--out", tmp_path)
     rows = {cells[1].strip(): cells[2:] for cells in (row.split("|") for row in table.splitlines())}
     agreement = metrics(tmp_path / "whole")[-1]["validation_agreement"]
     assert float(rows["whole"][0]) == pytest.approx(agreement, abs=2e-3)

@@ -35,15 +35,17 @@ def test_demo_shows_the_portrait_beside_its_caricature(command):
     assert np.abs(left - right)[120:330, 170:350].mean() > 4
 
 
-def test_warp_reports_the_face_and_equals_the_python_call(command, head, yunet_file):
+@pytest.mark.parametrize("name", ["yunet", "viola-jones"])
+def test_warp_reports_the_face_and_equals_the_python_call(command, head, name, request):
+    detector = request.getfixturevalue("yunet_file") if name == "yunet" else name
     write_photo("a.png", head)
-    flags = ("--json", "--strength", "-1", "--detector", yunet_file)
+    flags = ("--json", "--strength", "-1", "--detector", detector)
     code, out, _ = command("warp", "a.png", "-o", "new/b.png", *flags)
     [record] = json.loads(out)
     [face] = record.pop("faces")
     assert (code, record) == (0, {"input": "a.png", "output": "new/b.png"})
     np.testing.assert_allclose(face["box"], (52, 55, 91, 111), atol=8)
-    expected = jaxtoon.warp_photo(head, strength=-1, detector=yunet_file).image
+    expected = jaxtoon.warp_photo(head, strength=-1, detector=detector).image
     np.testing.assert_array_equal(read_photo("new/b.png"), expected)
     assert (expected != head).mean() > 0.2
 

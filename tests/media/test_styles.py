@@ -38,10 +38,10 @@ def test_built_in_styles_draw_edges_and_leave_flat_areas_light(name):
 
 
 @pytest.fixture(scope="module")
-def crowd(place, yunet):
+def crowd(place):
     """A large picture with a face of 100 pixels, and its outline."""
     picture = place((1200, 1600), (400, 600, 1, 10))
-    return picture, survey(make_settings(detector=yunet), picture).outlines
+    return picture, survey(make_settings(detector="viola-jones"), picture).outlines
 
 
 def within(picture, outline, part):

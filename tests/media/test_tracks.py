@@ -63,9 +63,9 @@ def test_a_passing_hand_does_not_drag_the_warp_away(place, field):
     assert np.abs(crops - crops[0]).max() < 0.07 * crops[0, 2]
 
 
-def test_picked_people_stay_picked(place, field, yunet):
+def test_picked_people_stay_picked(place, field):
     shots = [place((200, 400), (70 + 4 * n, 60, 0.5, 0), (150, 150, 0.45, 0)) for n in range(30)]
-    tracks = tracked(make_settings(field=field, detector=yunet, pick=[1]), shots)
+    tracks = tracked(make_settings(field=field, detector="viola-jones", pick=[1]), shots)
     assert all(track.face.crop.y < 100 and track.presence == 1 for [track] in tracks)
 
 
@@ -84,10 +84,10 @@ def test_a_moving_face_is_followed_without_lag_and_with_less_jitter(place, field
     )
 
 
-def test_fields_are_smoothed_but_follow_a_lasting_change(head, field, yunet, monkeypatch):
+def test_fields_are_smoothed_but_follow_a_lasting_change(head, field, monkeypatch):
     gains = iter([1.0] + [2.0] * 20)
     monkeypatch.setattr(exaggeration, "predict", lambda *_: [field * np.float32(next(gains))])
-    tracks = tracked(make_settings(field=field, detector=yunet), [head] * 100)
+    tracks = tracked(make_settings(field=field, detector="viola-jones"), [head] * 100)
     sizes = np.array([np.abs(track.easings[0].stages[-1]).mean() for [track] in tracks])
     assert np.diff(sizes / sizes[0]).max() < 0.06
     assert sizes[-1] / sizes[0] == pytest.approx(2, abs=0.05)
@@ -111,17 +111,26 @@ def test_a_small_face_is_found_within_a_second_and_then_kept(place, field, detec
     assert (track.seen, track.presence) == (2, 1)
 
 
-def test_a_cut_starts_afresh_at_full_strength(place, field, yunet):
+def test_a_group_is_followed_between_readings_of_the_mesh(place, field):
+    shots = [[(80 + 150 * i + 3 * n, 80 + n * i, 0.6, 0) for i in range(3)] for n in range(8)]
+    pictures = [place((180, 500), *shot) for shot in shots]
+    tracks = tracked(make_settings(field=field, detector="viola-jones"), pictures)
+    assert [frame[0].face.unread > 0 for frame in tracks] == [False, True] * 4
+    meshes = np.array([sorted(track.face.mesh.crop[:2] for track in frame) for frame in tracks])
+    assert np.ptp(meshes - np.array(shots)[..., :2], axis=0).max() < 1.5
+
+
+def test_a_cut_starts_afresh_at_full_strength(place, field):
     pictures = [np.zeros((160, 200, 3), np.uint8)] * 2 + [place((160, 200), (90, 80, 0.6, 0))]
-    tracks = tracked(make_settings(field=field, detector=yunet), pictures)
+    tracks = tracked(make_settings(field=field, detector="viola-jones"), pictures)
     assert [[track.presence for track in frame] for frame in tracks] == [[], [], [1]]
 
 
-def test_a_fast_pan_is_no_cut(place, field, yunet):
+def test_a_fast_pan_is_no_cut(place, field):
     scene = place((240, 440), (200, 120, 1, 0))
     scene[:, np.arange(440) // 50 % 2 == 1] //= 2
     [old], [kept] = tracked(
-        make_settings(field=field, detector=yunet), [scene[:, :400], scene[:, 20:420]]
+        make_settings(field=field, detector="viola-jones"), [scene[:, :400], scene[:, 20:420]]
     )
     assert kept.first is old.first
 
@@ -140,7 +149,7 @@ def test_what_only_a_users_detector_saw_is_held_for_a_while_then_fades(head, fie
     assert np.diff(presence).min() > -0.2
 
 
-def test_frames_are_read_one_at_a_time(head, field, yunet):
+def test_frames_are_read_one_at_a_time(head, field):
     frames = iter([Frame(head, index / 30) for index in range(5)])
-    next(track_faces(make_settings(field=field, detector=yunet), frames))
+    next(track_faces(make_settings(field=field, detector="viola-jones"), frames))
     assert len(list(frames)) == 4

@@ -127,6 +127,17 @@ def test_sound_that_cannot_be_copied_is_encoded(head, suffix):
     assert sound.std() > 0.2
 
 
+def test_warp_changes_the_face_in_every_frame_and_keeps_the_rest(command, place):
+    frames = [place((160, 400), (80 + 4 * n, 80, 0.7, 0)) for n in range(4)]
+    source = film("a.mp4", frames, sound="aac")
+    code, out, _ = command("warp", source, "-o", "b.mp4", "--json", "--strength", 2)
+    assert (code, [face["time"] for face in json.loads(out)[0]["faces"]]) == (0, [0])
+    np.testing.assert_array_equal(sound_of("b.mp4"), sound_of(source))
+    for old, new in zip(read_frames(source), read_frames("b.mp4"), strict=True):
+        change = np.abs(old.pixels.astype(float) - new.pixels)
+        assert change[50:110, 60:110].mean() > 8 and change[:, 250:].max() <= 1
+
+
 def test_a_real_clip_keeps_its_frames_times_and_sound(apply, shared, yunet_file):
     source = shared / "data/samples/hevc.mp4"
     code, out, _ = apply(source, "-o", "b.mp4", "--faces", 1, "--json", "--detector", yunet_file)

@@ -21,12 +21,12 @@ expect.set_options(timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
-def start(tmp_path_factory, yunet_file):
+def start(tmp_path_factory):
     """Starts a command's studio in an empty folder, with a folder for temporary files."""
 
-    def start(package, *args):
+    def start(package, *args, **variables):
         home, scratch = (tmp_path_factory.mktemp(name) for name in ("home", "scratch"))
-        env = {**os.environ, "TMPDIR": str(scratch), "JAXTOON_YUNET": str(yunet_file)}
+        env = {**os.environ, "TMPDIR": str(scratch), **variables}
         env["GRADIO_ALLOWED_PATHS"] = str(home)  # to be ignored, as all of Gradio's settings are
         code = f"import {package}.cli; {package}.cli.main()"
         command = [sys.executable, "-c", code, "studio", "--no-browser", *args]

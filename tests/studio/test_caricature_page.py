@@ -22,7 +22,7 @@ CAMERA = cv2.resize(HEAD, (800, 600))
 
 @pytest.fixture(scope="module")
 def studio(start):
-    return start("jaxtoon")
+    return start("jaxtoon", "--detector", "viola-jones")
 
 
 @pytest.fixture(scope="module")
@@ -66,9 +66,7 @@ def test_in_a_narrow_window_the_result_stays_in_view(page):
     expect(page.locator("#after img")).to_be_in_viewport(ratio=1, timeout=5000)
 
 
-def test_the_download_is_the_commands_file_and_the_preview_is_like_it(
-    page, look, own_folder, yunet_file, monkeypatch
-):
+def test_the_download_is_the_commands_file_and_the_preview_is_like_it(page, look, own_folder):
     name = "-it's <b>&#%.png"
     write_photo(name, np.hstack([HEAD, HEAD[:, ::-1]]))
     drop(page, Path(name).absolute())
@@ -79,7 +77,6 @@ def test_the_download_is_the_commands_file_and_the_preview_is_like_it(
     expect(page.locator("#command")).to_contain_text("--strength 1.5 --resize nose=1.4 --pick 2")
     downloaded = download(page, "Download at full size")
 
-    monkeypatch.setenv("JAXTOON_YUNET", str(yunet_file))
     words = shlex.split(page.locator("#command").inner_text())
     main(words[1:])
     assert downloaded.read_bytes() == Path(words[4]).read_bytes()

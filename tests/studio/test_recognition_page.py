@@ -24,8 +24,8 @@ def turn(shared):
 
 
 @pytest.fixture(scope="module")
-def studio(start):
-    return start("cyclo")
+def studio(start, yunet_file):
+    return start("cyclo", JAXTOON_YUNET=str(yunet_file))
 
 
 @pytest.fixture(scope="module")

@@ -7,8 +7,11 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.numpy
+from PIL import Image
 
+from jaxtoon import warp_image
 from jaxtoon.training.porting import port_weights
+from jaxtoon.workflows.demo import demo_portrait
 
 # PyTorch's own containers are read by PyTorch, which only the `torch` extra installs.
 collect_ignore = [] if importlib.util.find_spec("torch") else ["test_torch_files.py"]
@@ -37,6 +40,24 @@ def seeded_file(seeded, tmp_path_factory):
 @pytest.fixture(scope="session")
 def seeded_model(seeded_file):
     return port_weights(seeded_file).model
+
+
+@pytest.fixture(scope="session")
+def made_pairs(tmp_path_factory):
+    """Four crops of the demo's portrait, each warped by a known field, in the authors' layout."""
+    folder, (y, x) = tmp_path_factory.mktemp("made"), np.mgrid[-1:1:32j, -1:1:32j]
+    for kind in ("photos", "caricatures", "warp32"):
+        (folder / kind).mkdir()
+    for index, name in enumerate(("00021", "00055", "00057", "00072")):
+        box = np.add((74, 14, 444, 384), 4 * index).tolist()
+        photo = np.asarray(Image.fromarray(demo_portrait()).resize((256, 256), box=box))
+        waves = np.dstack([np.sin(6 * x + index), np.sin(5 * y)])
+        field = np.float32(0.05 * waves * np.exp(-4 * (x**2 + y**2))[..., None])
+        caricature = np.rint(warp_image(photo, field)).astype(np.uint8)
+        Image.fromarray(photo).save(folder / "photos" / f"{name}.png")
+        Image.fromarray(caricature).save(folder / "caricatures" / f"{name}.png")
+        np.save(folder / "warp32" / f"{name}.npy", np.moveaxis(field, -1, 0))
+    return folder
 
 
 @pytest.fixture

@@ -96,7 +96,15 @@ def test_a_folder_is_scored_beside_the_baselines_on_one_page(pairs_folder, tmp_p
     assert not {"script", "link"} & {tag for tag, _ in tags}
 
 
-def test_a_recipe_is_cross_validated_for_the_steps_asked(pairs_folder, monkeypatch, capsys):
+def test_known_fields_score_perfectly_as_the_artists(made_pairs, tmp_path, capsys):
+    main(["evaluate", "--data", str(made_pairs), "-o", str(tmp_path), "--json"])
+    model, _, zero, artist = json.loads(capsys.readouterr().out)["scores"].values()
+    assert (artist["agreement"], artist["warp_loss"], zero["magnitude"]) == pytest.approx((1, 0, 0))
+    assert artist["image_l1"] < 0.5 < min(zero["image_l1"], model["image_l1"])
+    assert sum(tag == "img" for tag, _ in Tags(tmp_path / "evaluation.html").found) == 4 * 5
+
+
+def test_a_recipe_is_cross_validated_for_the_steps_asked(made_pairs, tmp_path, monkeypatch, capsys):
     runs = []
 
     def learn(pairs, recipe, start):
@@ -105,11 +113,11 @@ def test_a_recipe_is_cross_validated_for_the_steps_asked(pairs_folder, monkeypat
 
     monkeypatch.setattr(evaluating, "learn", learn)
     monkeypatch.setattr(evaluating, "first_model", lambda *_, init: evaluating.load())
-    monkeypatch.chdir(pairs_folder)
-    main(["evaluate", "--data", ".", "--folds", "2", "--steps", "7"])
+    monkeypatch.chdir(tmp_path)
+    main(["evaluate", "--data", str(made_pairs), "--folds", "2", "--steps", "7"])
     assert runs == [(3, 7), (1, 7)]
     assert "Mean field Zero field" in capsys.readouterr().out
-    assert "default recipe for 7 steps" in (pairs_folder / "evaluation.html").read_text("utf-8")
+    assert "default recipe for 7 steps" in (tmp_path / "evaluation.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -120,12 +128,12 @@ def test_a_recipe_is_cross_validated_for_the_steps_asked(pairs_folder, monkeypat
         ("--steps 5", "add --folds"),
         ("--folds 2 --model m", "leave out --model"),
         ("--model missing", "missing: No such file"),
-        ("-o photos/00021.jpg", "neither an .html page nor a folder"),
+        ("-o photos/00021.png", "neither an .html page nor a folder"),
     ],
 )
-def test_bad_options_get_one_line(options, message, pairs_folder, monkeypatch, capsys):
-    monkeypatch.chdir(pairs_folder)
+def test_bad_options_get_one_line(options, message, made_pairs, monkeypatch, capsys):
+    monkeypatch.chdir(made_pairs)
     with pytest.raises(SystemExit, match="1"):
         main(["evaluate", "--data", ".", *options.split()])
     (line,) = capsys.readouterr().err.splitlines()
-    assert message in line and not (pairs_folder / "evaluation.html").exists()
+    assert message in line and not (made_pairs / "evaluation.html").exists()

@@ -26,6 +26,13 @@ def test_a_batch_of_known_fields_is_recovered():
     assert (error < 0.05 * np.abs(fields).mean()).all()
 
 
+def test_the_command_recovers_a_known_field(made_pairs, tmp_path):
+    files = [str(made_pairs / kind / "00021.png") for kind in ("photos", "caricatures")]
+    main(["fit", *files, "-o", str(tmp_path / "field.npy")])
+    fitted, known = read_field(tmp_path / "field.npy"), read_field(made_pairs / "warp32/00021.npy")
+    assert np.abs(fitted - known)[8:24, 8:24].mean() < 0.2 * np.abs(known)[8:24, 8:24].mean()
+
+
 def test_a_real_pair_is_fitted_as_closely_as_its_published_field(pairs_folder, tmp_path, capsys):
     files = [pairs_folder / kind / "00021.jpg" for kind in ("photos", "caricatures")]
     main(["fit", *map(str, files), "-o", str(tmp_path / "field.npy"), "--json"])

@@ -100,6 +100,33 @@ def port(tmp_path):
     return through_safetensors
 
 
+def random_resnet():
+    """Tensors with torchvision's names and shapes, to the second stage."""
+    random, tensors = np.random.default_rng(0), {}
+
+    def add(conv, norm, wide, narrow, size):
+        kernel = random.standard_normal((wide, narrow, size, size), np.float32)
+        tensors[f"{conv}.weight"] = kernel / np.float32(size * narrow**0.5)
+        for part in ("weight", "bias", "running_mean", "running_var"):
+            tensors[f"{norm}.{part}"] = random.uniform(0.5, 1, wide).astype(np.float32)
+
+    add("conv1", "bn1", entering := 64, 3, 7)
+    for stage, blocks, width in ((1, 3, 64), (2, 4, 128)):
+        add(*(f"layer{stage}.0.downsample.{n}" for n in (0, 1)), 4 * width, entering, 1)
+        for at in (f"layer{stage}.{block}" for block in range(blocks)):
+            add(f"{at}.conv1", f"{at}.bn1", width, entering, 1)
+            add(f"{at}.conv2", f"{at}.bn2", width, width, 3)
+            add(f"{at}.conv3", f"{at}.bn3", entering := 4 * width, width, 1)
+    return tensors
+
+
+def test_the_command_ports_a_resnet(tmp_path):
+    safetensors.numpy.save_file(tensors := random_resnet(), tmp_path / "resnet.safetensors")
+    main(["port", str(tmp_path / "resnet.safetensors"), "-o", str(tmp_path / "model.safetensors")])
+    wanted = plain_trunk(tensors, IMAGENET_INPUT, imagenet=True)
+    assert_trunk(load(tmp_path / "model.safetensors"), wanted)
+
+
 def test_the_vggface2_pickle_takes_bgr_less_its_mean(backbone, tmp_path, capsys):
     with (tmp_path / "senet50_ft_weight.pkl").open("wb") as file:
         Python2Pickler(file, protocol=2).dump(backbone)
