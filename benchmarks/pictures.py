@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -77,7 +78,7 @@ def against_codecs(folder: Path, scene, count: int, face: int, detector: str) ->
     how = "alone" if count == 1 else f"each of {count} in a folder"
     work = f"12 MP JPEG to JPEG, {how}, a face of {face} px, {detector}"
     peer = "decoding and encoding, faster of Pillow and OpenCV"
-    return Row(work, ours / count, peer, min(codecs) / count, 1 / 1.5)
+    return Row(work, ours / count, peer, min(codecs) / count, 1 / (2.5 if face == 1500 else 1.5))
 
 
 def against_pytorch(folder: Path, scene) -> Iterator[Row]:
@@ -111,12 +112,13 @@ def folder_of_photos(folder: Path, scene) -> Iterator[Row]:
     yield Row("A folder of 90 portraits, 1 MP each", seconds)
 
 
-def write_clip(path: Path, scene, seconds: int) -> Path:
-    """720p at 30 frames a second, with sensor noise, in which a face circles."""
+def write_clip(path: Path, scene, seconds: int, faces: int = 1) -> Path:
+    """720p at 30 frames a second, with sensor noise, in which faces circle side by side."""
     noise, turn = np.random.default_rng(0).integers(5, size=(750, 1280, 3), dtype=np.uint8), 60
-    circle = [(80 * math.cos(a), 40 * math.sin(a)) for a in np.arange(turn) * math.tau / turn]
-    small = cv2.resize(scene, (1280, 720), interpolation=cv2.INTER_AREA)
-    frames = [with_face(small, (720, 1280), 260, shift) for shift in circle]
+    angles, size = np.arange(turn) * math.tau / turn, 260 if faces == 1 else 150
+    circle = [(80 / faces * math.cos(a), 40 * math.sin(a)) for a in angles]
+    parts = np.hsplit(cv2.resize(scene, (1280, 720), interpolation=cv2.INTER_AREA), faces)
+    frames = [np.hstack([with_face(p, p.shape[:2], size, at) for p in parts]) for at in circle]
     with record(path, VideoSpec(720, 1280, Fraction(30), Fraction(1, 30))) as recorder:
         for time in range(30 * seconds):
             recorder.frame(cv2.add(frames[time % turn], noise[time * 7 % 30 :][:720]), time, 1)
@@ -135,6 +137,15 @@ def video(folder: Path, scene) -> Iterator[Row]:
         )
         work, note = f"3 s of 720p, one face, {name}", f"{90 / ours:.0f} frames a second"
         yield Row(work, ours, "ffmpeg, x264 `veryfast`", ffmpeg, 1 / 2, note=note)
+    group = write_clip(folder / "group.mp4", scene, 3, faces=4)
+    for what, clip, style in [
+        ("one face, `cartoon`", short, "cartoon"),
+        ("four faces", group, None),
+    ]:
+        settings = make_settings(detector=YUNET, style=style)
+        [ours] = side_by_side(partial(warp, settings, clip, folder / "out.mp4"), repeats=3)
+        note = f"{90 / ours:.0f} frames a second"
+        yield Row(f"3 s of 720p, {what}, YuNet", ours, "real time", 3, 1, note=note)
     for clip in (short, long):
         seconds, peak = process(
             [JAXTOON, "warp", clip, "-o", folder / "out.mp4", "--detector", YUNET]

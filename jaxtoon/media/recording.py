@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import av
 import cv2
-import numpy as np
 from av.container import OutputContainer
 from av.filter import Graph
 from av.video.reformatter import VideoReformatter
@@ -160,10 +159,10 @@ def _add_video(
         if isinstance(picture, av.VideoFrame):
             picture.pts, picture.time_base = time, spec.time_base
         else:
-            even: Pixels = np.ascontiguousarray(picture)
+            even: Pixels = cv2.cvtColor(picture, cv2.COLOR_RGB2RGBA)  # FFmpeg converts it faster
             if below or beside:
                 even = cv2.copyMakeBorder(even, 0, below, 0, beside, cv2.BORDER_REPLICATE)
-            frame = av.VideoFrame.from_numpy_buffer(even, "rgb24")
+            frame = av.VideoFrame.from_numpy_buffer(even, "rgba")
             frame.pts, frame.time_base = time, spec.time_base
             picture = convert(frame)
         durations[time] = duration
@@ -194,7 +193,7 @@ def _to_palette(stream: Any, spec: VideoSpec) -> Callable[[av.VideoFrame], av.Vi
     """A palette for each frame, so that nothing has to be held back."""
     stream.codec_context.pix_fmt = "pal8"
     graph = Graph()
-    source = graph.add_buffer(None, spec.width, spec.height, "rgb24", None, spec.time_base)
+    source = graph.add_buffer(None, spec.width, spec.height, "rgba", None, spec.time_base)
     split, choose = graph.add("split"), graph.add("palettegen", "stats_mode=single")
     use = graph.add("paletteuse", "new=1:dither=bayer:bayer_scale=4")
     graph.link_nodes(source, split, use, graph.add("buffersink"))

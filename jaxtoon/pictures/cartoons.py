@@ -1,6 +1,7 @@
 """The style `cartoon`."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from jaxtoon.pictures.outlines import Outline
 
 _LINE_WIDTH, _FACE_LINE_WIDTH = 1.1, 0.3  # in pixels of the drawing, and in a face's units
 _THINNEST = 0.75  # pixels
+_PASSES = 3  # of smoothing; a quick drawing is smaller, and has less texture to lose
 _FULL_LINE = 0.065  # the depth of a valley that fills the last layer
 _USUAL_LINES = 0.3  # every face is drawn toward this mean, so soft and harsh ones get like ink
 _TONES, _TONE_PULL, _LIFT, _SATURATION = 7, 0.7, 0.82, 1.2
@@ -24,11 +26,12 @@ _INK = as_layer(1 - 0.84 * ramp(_LEVELS / 255, 0.17, 0.5))
 
 def cartoon(image: Pixels, *, faces: Sequence[Outline] = (), quick: bool = False) -> Pixels:
     """Flat, bright colours in a few tones, with ink outlines."""
-    return drawing.draw(drawing.Artist(_scene, _face, _INK), image, faces, quick=quick)
+    artist = drawing.Artist(partial(_scene, passes=_PASSES - 1 if quick else _PASSES), _face, _INK)
+    return drawing.draw(artist, image, faces, quick=quick)
 
 
-def _scene(image: Pixels, boldness: float) -> Pixels:
-    colours = cv2.resize(_painted(_flat(image), _TONE_PULL), image.shape[1::-1])
+def _scene(image: Pixels, boldness: float, passes: int) -> Pixels:
+    colours = cv2.resize(_painted(_flat(image, passes), _TONE_PULL), image.shape[1::-1])
     width = max(_THINNEST, boldness * _LINE_WIDTH)
     return _layers(colours, _lines(image, width) * (_LINE_WIDTH / width) ** 0.8)  # thin is faint
 
@@ -60,10 +63,10 @@ def _inkiness(depths: Plane, guide: Guide) -> Plane:
     return np.asarray(gain + guide.nose * (0.9 * nose - gain), np.float32)
 
 
-def _flat(image: Pixels) -> Pixels:
+def _flat(image: Pixels, passes: int = _PASSES) -> Pixels:
     """YCrCb at half the size, without texture."""
     small = cv2.cvtColor(cv2.pyrDown(image), cv2.COLOR_RGB2YCrCb)
-    for _ in range(3):
+    for _ in range(passes):
         small = cv2.bilateralFilter(small, 5, 26, 5)
     return small
 

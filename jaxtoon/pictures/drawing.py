@@ -89,7 +89,7 @@ def draw(artist: Artist, image: Pixels, faces: Sequence[Outline], *, quick: bool
         for patch in patches:
             _lay(layers, patch._replace(crop=patch.crop._replace(y=patch.crop.y - top)))
         kept = cv2.cvtColor(cv2.LUT(cv2.extractChannel(layers, 3), artist.ink), cv2.COLOR_GRAY2RGB)
-        cv2.multiply(cv2.cvtColor(layers, cv2.COLOR_RGBA2RGB), kept, band, scale=1 / 255)
+        cv2.multiply(cv2.cvtColor(layers, cv2.COLOR_RGBA2RGB, band), kept, band, scale=1 / 255)
     return result
 
 
