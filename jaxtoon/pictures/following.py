@@ -125,17 +125,23 @@ def _flow(before: Pixels, after: Pixels, face: Followed) -> Callable[[Points], P
     flow: Any = cv2.calcOpticalFlowPyrLK(
         old, new, starts, starts.copy(), winSize=_FLOW_WINDOW, maxLevel=2
     )
-    ends, found, errors = flow[0], flow[1][:, 0] > 0, flow[2]
+    moves = (flow[0] - starts) @ (1, 1j) * cmath.rect(face.crop.side / _VIEW, face.crop.roll)
+    # Past the frame's edge, the view only repeats that edge, and the flow stays behind.
+    found, errors = (flow[1][:, 0] > 0) & _within(after, leaders + moves), flow[2]
     if found.mean() < 0.5 or np.median(errors[found]) > _LOST_FLOW:
         return None
-    moves = (ends - starts)[found] @ (1, 1j) * cmath.rect(face.crop.side / _VIEW, face.crop.roll)
 
     def moved(points: Points) -> Points:
         gaps = abs(points[:, None] - leaders[found]) / (_FLOW_SPREAD * face.crop.side)
         weights = 1 / (1 + gaps**2) ** 2
-        return np.asarray(points + (weights * moves).sum(axis=1) / weights.sum(axis=1))
+        return np.asarray(points + (weights * moves[found]).sum(axis=1) / weights.sum(axis=1))
 
     return moved
+
+
+def _within(frame: Pixels, points: Points) -> np.ndarray:
+    x, y = points.real, points.imag
+    return (x >= 0) & (x < frame.shape[1]) & (y >= 0) & (y < frame.shape[0])
 
 
 def _mesh_moved(mesh: Mesh, flow: Callable[[Points], Points]) -> Mesh:

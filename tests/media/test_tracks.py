@@ -120,6 +120,13 @@ def test_a_group_is_followed_between_readings_of_the_mesh(place, field):
     assert np.ptp(meshes - np.array(shots)[..., :2], axis=0).max() < 1.5
 
 
+def test_a_face_that_leaves_the_frame_does_not_swell(place, field):
+    pictures = [place((240, 500), (400 + 9 * n, 120, 1, 0)) for n in range(30)]
+    tracks = tracked(make_settings(field=field, detector="viola-jones"), pictures)
+    sides = [track.face.crop.side for frame in tracks for track in frame]
+    assert max(sides) < 1.1 * sides[0]
+
+
 def test_a_cut_starts_afresh_at_full_strength(place, field):
     pictures = [np.zeros((160, 200, 3), np.uint8)] * 2 + [place((160, 200), (90, 80, 0.6, 0))]
     tracks = tracked(make_settings(field=field, detector="viola-jones"), pictures)
