@@ -141,7 +141,7 @@ def _flow(before: Pixels, after: Pixels, face: Followed) -> Callable[[Points], P
 
 def _within(frame: Pixels, points: Points) -> np.ndarray:
     x, y = points.real, points.imag
-    return (x >= 0) & (x < frame.shape[1]) & (y >= 0) & (y < frame.shape[0])
+    return np.asarray((x >= 0) & (x < frame.shape[1]) & (y >= 0) & (y < frame.shape[0]))
 
 
 def _mesh_moved(mesh: Mesh, flow: Callable[[Points], Points]) -> Mesh:
