@@ -29,6 +29,7 @@ Edit = Callable[[Iterable[Frame]], Iterable[Drawing]]
 
 MAX_FRAME_PIXELS = 8192 * 4320  # 8K, the most that H.264 allows
 _IN_FLIGHT = 4  # frames of a file that are decoded ahead, and that wait to be encoded
+_DRAWERS = 2  # threads, since a style takes longer than all the rest
 _PLAY_ONCE = -1  # as FFmpeg's count of a GIF's repeats
 
 
@@ -37,9 +38,9 @@ def rewrite(
 ) -> None:
     """Copy a video's sound, times and colour tags, with the picture that `edit` gives each frame.
 
-    `edit` runs in this thread, while another draws and encodes, and a third decodes ahead in a
-    file. Either name may be `STREAM`; a frame then leaves as soon as it is drawn. Drawings that
-    only move pixels can take `yuv`; others get RGB, which is quicker if it need not be `exact`.
+    `edit` runs in this thread, while others draw, encode, and decode ahead in a file. Either
+    name may be `STREAM`; a frame then leaves as soon as it is drawn. Drawings that only move pixels
+    can take `yuv`; others get RGB, which is quicker if it need not be `exact`.
     """
     source, output = Path(source), Path(output)
     _check_output(source, output)
@@ -70,20 +71,24 @@ def _write_behind(
     sounds: deque[Any],
     waiting: int,
 ) -> None:
-    """Draw and record each frame in another thread, after the sound that has been read so far."""
+    """Draw and record each frame in other threads, after the sound that has been read so far."""
 
     def write_sound() -> None:
         while sounds:
             recorder.sound(sounds.popleft())
 
-    def write(shown: Shown, drawing: Drawing) -> None:
+    def write(shown: Shown, drawn: Future[Planes]) -> None:
         write_sound()
-        planes = _drawn(shown, drawing, spec.colours)
+        planes = drawn.result()
         picture = planes[0] if len(planes) == 1 else frame_of(planes, spec.colours)
         recorder.frame(picture, shown.time, shown.duration)
 
-    with ThreadPoolExecutor(1) as writer:
-        deque(_results((writer.submit(write, *frame) for frame in edited), waiting), maxlen=0)
+    with ThreadPoolExecutor(_DRAWERS) as drawers, ThreadPoolExecutor(1) as writer:
+        tasks = (
+            writer.submit(write, shown, drawers.submit(_drawn, shown, drawing, spec.colours))
+            for shown, drawing in edited
+        )
+        deque(_results(tasks, waiting), maxlen=0)
     write_sound()
 
 
