@@ -1,8 +1,10 @@
 """Recognition of people whom training never saw: `python -m benchmarks.accuracy FOLDER TABLE...`.
 
 FOLDER keeps the remade clips and the peer's vectors. The tables are those of docs/recognition.md:
-default, peer, room and gradients. `peer` runs dlib in the Python that DLIB_PYTHON names.
+default, peer, room, orl and gradients.
+`peer` and `orl` run dlib in the Python that DLIB_PYTHON names.
 `room` needs FOLDER/no-rooms.safetensors, from the manual's `cyclo train` without `--rooms`.
+`orl` needs the ORL faces, as s1/1.pgm and so on, in the folder that ORL names.
 """
 
 import csv
@@ -15,6 +17,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 import cyclo
@@ -60,6 +63,7 @@ def trials(london, pointing):
         "Pointing'04, tight": level("tight"),
         "Pointing'04, both tight": level("tight", "tight"),
         "Pointing'04, side only": level("side"),
+        "Pointing'04, front only": level("front"),
     }
     return {name: trial for name, trial in found.items() if trial.people}
 
@@ -88,12 +92,30 @@ def remade(folder, clip, camera):
     return copy
 
 
+def orl_trial(folder, method):
+    """Each half of a person's photos, with their mirror images, is a clip."""
+    people = []
+    for source in filter(Path.is_dir, list_folder(Path(os.environ["ORL"]))):
+        person = folder / "orl" / source.name
+        photos = [cv2.imread(str(source / f"{number}.pgm")) for number in range(1, 11)]
+        for name, half in (("first", photos[:5]), ("second", photos[5:])):
+            for index, pixels in enumerate(half + [cv2.flip(photo, 1) for photo in half]):
+                write_photo(person / name / f"{index}.png", pixels)
+        try:
+            for clip in list_folder(person):
+                method.vet(method.read(clip))
+            people.append(person)
+        except InputError as error:
+            print(error, file=sys.stderr)
+    return Trial(people, [("first", "second"), ("second", "first")])
+
+
 class Scores(NamedTuple):
-    """A row for each probe: its distance to each person, which is its own, and its naming."""
+    """A row for each probe: its distance to each person, which is its own, and its threshold."""
 
     distances: np.ndarray
     own: np.ndarray
-    namings: list
+    thresholds: list
 
 
 def aligned(method, probe, gallery):
@@ -106,7 +128,7 @@ def nearest_strips(_, probe, gallery):
     return [costs.min(axis=1).mean() for costs in apart]
 
 
-def scorer(folder, options):
+def scorer(folder, options, naming=None):
     """A function from a trial to its scores. A probe that is refused is infinitely far away."""
     method = choose_method(options)
     read = functools.cache(method.read)
@@ -118,45 +140,46 @@ def scorer(folder, options):
         except InputError:
             return np.full(len(gallery), np.inf), None
         found = np.asarray(match(method, probe, gallery)) / method.unit(probe.shape[1])
-        return found, method.naming(turn)
+        rule = naming or method.naming(turn)
+        return found, functools.partial(threshold_for, rule, strips=len(probe))
 
     def scores(trial, match=aligned):
         rows = []
         for stored, probes in clips_of(folder, trial):
             gallery = cyclo.make_gallery([enrolled(clip) for clip in stored])
             rows += [row(clip, gallery, match) for clip in probes]
-        distances, namings = zip(*rows, strict=True)
-        return Scores(np.array(distances), np.arange(len(rows)) % len(trial.people), list(namings))
+        distances, limits = zip(*rows, strict=True)
+        return Scores(np.array(distances), np.arange(len(rows)) % len(trial.people), list(limits))
 
     return scores
 
 
 def peer_scores(folder, trial):
-    vectors = peer_vectors(folder)
+    pairs = clips_of(folder, trial)
+    vectors = peer_vectors(folder, [clip for pair in pairs for part in pair for clip in part])
     rows = [
         np.linalg.norm(np.array([vectors[str(c)] for c in stored]) - vectors[str(probe)], axis=1)
-        for stored, probes in clips_of(folder, trial)
+        for stored, probes in pairs
         for probe in probes
     ]
     return Scores(np.array(rows), np.arange(len(rows)) % len(trial.people), [])
 
 
-@functools.cache
-def peer_vectors(folder):
+def peer_vectors(folder, clips):
     def box(file):
         face = cameras.largest_face(read_photo(file))
         return face and [round(c + way * 0.4 * face.size) for way in (-1, 1) for c in face.centre]
 
-    jobs, out = folder / "dlib-jobs.json", folder / "dlib.json"
-    if not out.exists():
-        every = (clips_of(folder, t) for t in trials(LONDON[UNSEEN], POINTING[UNSEEN]).values())
-        clips = {clip for pairs in every for pair in pairs for part in pair for clip in part}
-        jobs.write_text(
-            json.dumps({str(c): [(str(f), box(f)) for f in list_frames(c)] for c in clips})
-        )
+    jobs, new, kept = (folder / f"dlib{part}.json" for part in ("-jobs", "-new", ""))
+    vectors = json.loads(kept.read_text()) if kept.exists() else {}
+    if missing := {clip for clip in clips if str(clip) not in vectors}:
+        frames = {str(clip): [(str(f), box(f)) for f in list_frames(clip)] for clip in missing}
+        jobs.write_text(json.dumps(frames))
         script = Path(__file__).with_name("dlib_peer.py")
-        subprocess.run([os.environ["DLIB_PYTHON"], script, jobs, out], check=True)
-    return json.loads(out.read_text())
+        subprocess.run([os.environ["DLIB_PYTHON"], script, jobs, new], check=True)
+        vectors |= json.loads(new.read_text())
+        kept.write_text(json.dumps(vectors))
+    return vectors
 
 
 def apart(scores):
@@ -179,16 +202,16 @@ def named_before_strangers(scores):
 def outcomes(scores, size):
     """For each probe, how often it is named among `size` people, and how often as a stranger."""
     random, rates = np.random.default_rng(0), []
-    for own, others, naming in zip(*apart(scores), scores.namings, strict=True):
+    for own, others, limit in zip(*apart(scores), scores.thresholds, strict=True):
         drawn = [random.permutation(others)[:size].tolist() for _ in range(DRAWS)]
         named = [(own, sorted(each[: size - 1])) for each in drawn]
         strangers = [(min(each), sorted(each)[1:]) for each in drawn]
-        rates.append([np.mean([passes(naming, *case) for case in c]) for c in (named, strangers)])
+        rates.append([np.mean([passes(limit, *case) for case in c]) for c in (named, strangers)])
     return np.array(rates)
 
 
-def passes(naming, distance, rivals):
-    return naming is not None and distance < min([threshold_for(naming, rivals), *rivals])
+def passes(threshold, distance, rivals):
+    return threshold is not None and distance < min([threshold(rivals), *rivals])
 
 
 def show(*cells, rule=False):
@@ -226,6 +249,13 @@ def by_group(results):
             show(group, np.sum(groups == group), ~named, strangers)
 
 
+def against_peer(folder, scores, named_trials):
+    show("Probes", "Top 1: ours", "dlib", "Named: ours", "without the DP", "dlib", rule=True)
+    for name, trial in named_trials.items():
+        ours, plain, peer = scores(trial), scores(trial, nearest_strips), peer_scores(folder, trial)
+        show(name, first(ours), first(peer), *map(named_before_strangers, (ours, plain, peer)))
+
+
 def main(folder: Path, tables: list[str]) -> None:
     logging.disable(logging.INFO)
     os.environ["JAXTOON_YUNET"] = str(SHARED / "models" / "face_detection_yunet_2023mar.onnx")
@@ -234,18 +264,14 @@ def main(folder: Path, tables: list[str]) -> None:
         by_size(results := {name: default(trial) for name, trial in unseen.items()})
         by_group(results)
     if "peer" in tables:
-        show("Probes", "Top 1: ours", "dlib", "Named: ours", "without the DP", "dlib", rule=True)
-        for name, trial in unseen.items():
-            ours, plain, peer = (
-                default(trial),
-                default(trial, nearest_strips),
-                peer_scores(folder, trial),
-            )
-            show(name, first(ours), first(peer), *map(named_before_strangers, (ours, plain, peer)))
+        against_peer(folder, default, unseen)
+    if "orl" in tables:
+        trial = orl_trial(folder, choose_method(cyclo.Options()))
+        by_size({"ORL": default(trial)})
+        against_peer(folder, default, {"ORL": trial})
     if "room" in tables:
-        scores = scorer(folder, cyclo.Options(model=folder / "no-rooms.safetensors"))
-        found = {name: scores(trial) for name, trial in trials([], POINTING).items()}
-        by_size({name: s._replace(namings=[NETWORK] * len(s.own)) for name, s in found.items()})
+        scores = scorer(folder, cyclo.Options(model=folder / "no-rooms.safetensors"), NETWORK)
+        by_size({name: scores(trial) for name, trial in trials([], POINTING).items()})
     if "gradients" in tables:
         scores = scorer(folder, cyclo.Options(features="gradients"))
         wanted = [name for name in unseen if name.endswith(("smiling", "15", "both tight"))]

@@ -40,6 +40,11 @@ def side(frames, _):
     return frames[: 1 + len(frames) // 4]
 
 
+def front(frames, _):
+    """Only a slight turn: the middle view of a sweep, and one to each side."""
+    return frames[len(frames) // 2 - 1 :][:3]
+
+
 def largest_face(frame):
     faces = _yunet()(frame, smallest=len(frame) / 5) or _yunet()(frame)
     return max(faces, key=lambda face: face.size, default=None)

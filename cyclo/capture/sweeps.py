@@ -1,5 +1,6 @@
 """Picking one level sweep out of a track in which the head may also nod, pause and come back."""
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -7,7 +8,7 @@ import cv2
 import numpy as np
 
 from cyclo.capture.tracking import Sighting, Track
-from cyclo.capture.turns import spaced_frames
+from cyclo.capture.turns import share_shown, spaced_frames
 from cyclo.core.poses import POSE_STEP
 from cyclo.heads.locators import FACE
 from jaxtoon.faces import Crop
@@ -19,6 +20,7 @@ _MESH_YAWS = (30, 50)  # degrees between which the mesh's yaw gives way to the l
 _ROLL_PER_PITCH = 0.6  # seen from the side, a nod is a roll
 # Each of these costs a view 1: degrees off level and off its pose, and its log size and sharpness.
 _PITCH, _OFF_POSE, _SMALLER, _BLURRIER = 6.0, 6.0, 0.15, 0.3
+_CUT_OFF, _DRAWN = 0.03, 1.2  # so does this share beyond the frame, of a square of so many faces
 _JUMP = 0.5  # the cost of going from one view to the next, for each e-fold of the frames between
 _MOST_RESIZED = 1.2
 _STRAY = 12  # degrees further off level than the rest, at which a view is left out
@@ -48,7 +50,10 @@ def level_sweep(track: Track) -> list[View]:
 
 
 def _posed_views(track: Track) -> list[View]:
-    """Where the mesh does not hold, pitch and size come from the nearest frames where it does."""
+    """Where the mesh does not hold, pitch and size come from the nearest frames where it does.
+
+    If it mostly holds, a frame in which it should and does not is left out: a hand is in the way.
+    """
     frames = sorted({*list(track)[:: 1 + len(track) // _MOST_LOOKS], *spaced_frames(track)})
     yaws, pitches = np.array([_pose(track[frame]) for frame in frames]).T
     sides, held = np.array([track[frame].crop.side for frame in frames]), np.isfinite(pitches)
@@ -57,7 +62,9 @@ def _posed_views(track: Track) -> list[View]:
         pitches, near = (np.interp(frames, known, values[held]) for values in (pitches, sides))
         sides = near.clip(sides / _MOST_RESIZED, sides * _MOST_RESIZED)
     poses = zip(frames, sides.tolist(), yaws.tolist(), np.nan_to_num(pitches).tolist(), strict=True)
-    return [View(i, track[i].crop._replace(side=side), yaw, pitch) for i, side, yaw, pitch in poses]
+    views = [View(i, track[i].crop._replace(side=side), *pose) for i, side, *pose in poses]
+    hidden = ~held & (np.abs(yaws) < _MESH_YAWS[1])
+    return views if hidden.sum() >= held.sum() else list(itertools.compress(views, ~hidden))
 
 
 def _pose(sighting: Sighting) -> tuple[float, float]:
@@ -84,7 +91,8 @@ def _flaws(sighting: Sighting) -> float:
     grey = cv2.cvtColor(sighting.face, cv2.COLOR_RGB2GRAY).astype(np.float32)
     sharpness = (cv2.Laplacian(grey, -1).std() + 1) / (grey.std() + 1)
     small = -math.log(sighting.crop.side) / _SMALLER
-    return small - math.log(sharpness) / _BLURRIER - 4 * math.log(sighting.confidence)
+    missing = (1 - share_shown(sighting, _DRAWN)) / _CUT_OFF
+    return small + missing - math.log(sharpness) / _BLURRIER - 4 * math.log(sighting.confidence)
 
 
 def _cheapest_way(choices: list[np.ndarray], costs: np.ndarray, frames: np.ndarray) -> list[int]:

@@ -133,7 +133,7 @@ def train(
     portraits: Annotated[list[Path], arg(metavar="DIR|ZIP...")],
     out: flags.Out,
     rooms: Annotated[tuple[Path, ...], arg(metavar="DIR...")] = (),
-    steps: int = 1500,
+    steps: int = 5000,
 ) -> None:
     """Make a head model. A run that is stopped goes on when the command is given again.
 

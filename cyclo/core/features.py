@@ -10,7 +10,7 @@ from jaxtyping import Float, Shaped
 from cyclo.core.volumes import Views, middle_slice
 
 CELL = 4  # pixels
-_SHADING = 4.0  # pixels; what changes more slowly is taken for the light
+_SHADING, _FLAT = 4.0, 1e-3  # for `local_contrast`
 _LUMA = (0.299, 0.587, 0.114)
 _ORIENTATIONS = 8
 _WAVELET_LEVELS = 3
@@ -37,14 +37,24 @@ def gradient_strips(volume: Shaped[Array, "t h w 3"]) -> Float[Array, "t feature
 
 
 def face_maps(faces: Float[Array, "n side side"]) -> Float[Array, "n cells cells 12"]:
-    """A network's input: for each cell, its edges' directions and its quarters' local contrast."""
+    """The locator's input: each cell's edge directions, and its quarters' local contrast."""
     cells = faces.shape[1] // CELL
-    level = faces / (faces.mean(axis=(1, 2), keepdims=True) + 1)
-    detail = level - blurred(level, _SHADING)
-    detail /= jnp.sqrt(blurred(detail**2, 2 * _SHADING) + 1e-3)
+    detail = local_contrast(faces, _SHADING, _FLAT)
     quarters = detail.reshape(-1, cells, 2, CELL // 2, cells, 2, CELL // 2).mean(axis=(3, 6))
     quarters = quarters.swapaxes(2, 3).reshape(-1, cells, cells, 4)
     return jnp.concatenate([edge_maps(faces), quarters], axis=-1)
+
+
+def local_contrast(
+    faces: Float[Array, "n side side"], shading: float, flat: float
+) -> Float[Array, "n side side"]:
+    """Detail of even strength. What is broader than `shading` pixels is taken for the light.
+
+    Where the variance is below `flat`, for a mean level of 1, it is taken for noise and stays weak.
+    """
+    level = faces / (faces.mean(axis=(1, 2), keepdims=True) + 1)
+    detail = level - blurred(level, shading)
+    return jnp.asarray(detail / jnp.sqrt(blurred(detail**2, 2 * shading) + flat))
 
 
 def edge_maps(faces: Float[Array, "n side side"]) -> Float[Array, "n cells cells 8"]:
@@ -76,13 +86,13 @@ def orientation_histograms(
     directions = np.linspace(0, 2 * np.pi, _ORIENTATIONS, endpoint=False)[:, None, None]
     along = right * np.cos(directions) + down * np.sin(directions)
     votes = jax.nn.relu(along - length * np.cos(2 * np.pi / _ORIENTATIONS))
-    pool = _pooling(grey.shape[-1], cells)
+    pool = pooling(grey.shape[-1], cells)
     pooled = jnp.einsum("iy,jx,...oyx->...ijo", pool, pool, votes, precision=lax.Precision.HIGHEST)
     energy = pooled.sum(axis=-1, keepdims=True)
     return pooled / (energy + 0.1 * energy.mean(axis=(-3, -2), keepdims=True) + 1e-6)
 
 
-def _pooling(pixels: int, cells: int) -> Float[np.ndarray, "cells pixels"]:
+def pooling(pixels: int, cells: int) -> Float[np.ndarray, "cells pixels"]:
     """Overlapping triangular windows, one for each cell."""
     places = (np.arange(pixels) + 0.5) * cells / pixels - 0.5
     windows = np.maximum(0, 1 - np.abs(places - np.arange(cells)[:, None]))

@@ -12,30 +12,34 @@ from jaxtyping import Float, UInt8
 from cyclo.core.features import blurred
 
 SURROUNDINGS = 2.5  # the side of a view that is refilmed, in face heights
+FARTHEST, NEAREST = -0.3, 0.35  # face heights toward the camera, from the middle of the face
 # Spreads of what changes from one clip of a person to the next.
-_TURN, _NOD = 0.13, 0.24  # radians
-_WOBBLE, _SMILE, _JAW = 0.008, 0.022, 0.018  # face heights
-_MOUTH_LEVEL, _NOSE_LEVEL = 0.26, 0.08
+_TURN, _NOD, _NEARNESS = 0.16, 0.34, 0.2  # radians, and growth for each face height of depth
+_WOBBLE, _SMILE, _JAW, _SQUINT = 0.009, 0.022, 0.018, 0.25  # face heights, and a share
+_MOUTH_LEVEL, _EYE_LEVEL = 0.26, -0.1
+_SHADOWS = (2, 4, 7)  # pixels toward a lamp, at which something may cast one
 
 Places = Float[Array, "2 size size"]
 Grey = Float[Array, "size size"]
 
 
 def refilm(
-    key: Array, view: UInt8[Array, "side side 2"], scene: Grey, places: Places, yaw: Array
+    key: Array, view: UInt8[Array, "side side 3"], scene: Grey, places: Places, yaw: Array
 ) -> tuple[Grey, Array]:
     """The view at `places`, filmed anew, and its new yaw in degrees.
 
-    A view's channels are its grey level, and 255 where it shows a plain backdrop. `scene` may
-    take the backdrop's place.
+    A view's channels are its grey level, 255 where it shows a plain backdrop, and its relief from
+    `FARTHEST` to `NEAREST`. `scene` may take the backdrop's place.
     """
-    keys, angle = jax.random.split(key, 6), jnp.radians(yaw)
+    keys, angle = jax.random.split(key, 7), jnp.radians(yaw)
     turn = _TURN * jax.random.normal(keys[0])
-    moved = _cut_off(keys[1], _moved(keys[2], places, angle, turn))
-    x, y = (moved / SURROUNDINGS + 0.5) * len(view) - 0.5
-    grey = map_coordinates(view[..., 0].astype(jnp.float32), [y, x], 1, "nearest") / 255
-    backdrop = map_coordinates(view[..., 1].astype(jnp.float32), [y, x], 0, "nearest") / 255
-    grey = _covered(keys[3], _relit(keys[4], grey, places, angle), backdrop, scene, places, angle)
+    relief = FARTHEST + (NEAREST - FARTHEST) / 255 * view[..., 2].astype(jnp.float32)
+    moved = _moved(keys[2], places, relief, angle, turn)
+    seen = _cut_off(keys[1], moved)
+    grey = _with_glasses(keys[6], _at(view[..., 0], seen) / 255, moved, angle)
+    backdrop = _at(view[..., 1], seen, order=0) / 255
+    grey = _relit(keys[4], grey, _at(relief, seen))
+    grey = _covered(keys[3], grey, backdrop, scene, places, angle)
     return 255 * _exposed(keys[5], grey), yaw - jnp.degrees(turn)
 
 
@@ -50,7 +54,7 @@ def crop_places(size: int, span: float, miss: Float[Array, " 4"]) -> Places:
     return jnp.stack([cos * x + sin * y, cos * y - sin * x]) / jnp.exp(growth)
 
 
-def scenes_from(views: UInt8[Array, "n side side 2"], size: int) -> Float[Array, "n size size"]:
+def scenes_from(views: UInt8[Array, "n side side 3"], size: int) -> Float[Array, "n size size"]:
     """Clutter for each view: another's temple and what lies beside it, upside down."""
     end = views.shape[1] * 9 // 20
     corners = views[:, end - size : end, end - size : end, 0]
@@ -68,23 +72,25 @@ def _bump(places: Places, x: Array, y: Array | float, width: float, height: floa
     return jnp.exp(-0.5 * (((places[0] - x) / width) ** 2 + ((places[1] - y) / height) ** 2))
 
 
-def _depth(places: Places, yaw: Array) -> Grey:
-    """How far a usual face stands out toward the camera: a dome, a nose, and the eyes' hollow."""
-    ahead = jnp.sin(yaw)
-    dome = _bump(places, 0.05 * ahead, 0.0, 0.3, 0.48)
-    nose = _bump(places, 0.32 * ahead, _NOSE_LEVEL, 0.06, 0.09)
-    return 0.4 * dome + 0.08 * nose - 0.03 * _bump(places, 0.2 * ahead, -0.1, 0.25, 0.05) - 0.28
+def _at(channel: Array, places: Places, order: int = 1) -> Grey:
+    x, y = (places / SURROUNDINGS + 0.5) * len(channel) - 0.5
+    return jnp.asarray(map_coordinates(channel.astype(jnp.float32), [y, x], order, "nearest"))
 
 
-def _moved(key: Array, places: Places, yaw: Array, turn: Array) -> Places:
-    """Where each pixel comes from after a small turn, a nod and a smile."""
+def _moved(key: Array, places: Places, relief: Array, yaw: Array, turn: Array) -> Places:
+    """Where each pixel comes from after a turn, a nod, a step nearer, a smile and a squint."""
     draw_key, wobble_key = jax.random.split(key)
-    nod, smile, jaw = jnp.array([_NOD, _SMILE, _JAW]) * jax.random.normal(draw_key, (3,))
-    (x, y), depth, middle = places, _depth(places, yaw), 0.22 * jnp.sin(yaw)
+    spreads = jnp.array([_NOD, _NEARNESS, _SMILE, _JAW, _SQUINT])
+    nod, nearness, smile, jaw, squint = spreads * jax.random.normal(draw_key, (5,))
+    angles = jnp.array([turn, nod * jnp.cos(yaw)])[:, None, None]
+    way, places = angles - nearness * places, places * (1 + 0.4 * angles**2)
+    rough = places + way * _at(relief, places, order=0)
+    (x, y), middle = places + way * _at(relief, rough), 0.22 * jnp.sin(yaw)
     mouth, aside = _bump(places, middle, _MOUTH_LEVEL, 0.18, 0.12), (x - middle) / 0.15
-    x = x + turn * depth + smile * mouth * aside
-    y = y * (1 + 0.4 * nod**2) + nod * jnp.cos(yaw) * depth - 0.5 * smile * mouth * aside**2
+    x = x + smile * mouth * aside
+    y = y - 0.5 * smile * mouth * aside**2
     y = y + jaw * _bump(places, middle, 0.45, 0.25, 0.13)
+    y = y + squint * (y - _EYE_LEVEL) * _bump(places, middle, _EYE_LEVEL, 0.3, 0.07)
     return jnp.stack([x, y]) + _WOBBLE * smooth_noise(wobble_key, places.shape, knots=5)
 
 
@@ -94,14 +100,45 @@ def _cut_off(key: Array, places: Places) -> Places:
     return jnp.clip(places, -low, high)
 
 
-def _relit(key: Array, grey: Grey, places: Places, yaw: Array) -> Grey:
-    """A lamp from any side with a soft shadow, and blotches of light and shade."""
+def _with_glasses(key: Array, grey: Grey, places: Places, yaw: Array) -> Grey:
+    """Now and then two rims, a bridge and an arm toward the ear, dark or bright."""
+    worn, level, width, height, thickness, shade, tint, slope = jax.random.uniform(key, (8,))
+    ahead, facing = jnp.sin(yaw), jnp.cos(yaw)
+    x, y = places[0] - 0.27 * ahead, places[1] - _EYE_LEVEL - 0.06 * (level - 0.3)
+    apart, across, down = 0.17 * facing, (0.11 + 0.04 * width) * facing + 0.015, 0.06 + height / 20
+    off_rim = jnp.cbrt(jnp.abs((jnp.abs(x) - apart) / across) ** 3 + jnp.abs(y / down) ** 3) - 1
+    by_arm = (off_rim > 0) & (x < apart) & (x > -0.33 * facing - 0.55 * jnp.abs(ahead))
+    off_arm = y + down / 2 + 0.3 * (slope - 0.3) * jnp.minimum(x + apart, 0)
+    off_frame = jnp.minimum(jnp.abs(off_rim) * down, jnp.where(by_arm, jnp.abs(off_arm), 1))
+    frame = jnp.exp(-((off_frame / (0.006 + 0.014 * thickness)) ** 2))
+    glazed = grey * jnp.where(off_rim < 0, 1.15 - 0.4 * tint, 1)
+    return jnp.where(worn < 0.2, glazed + frame * (0.7 * shade**3 - glazed), grey)
+
+
+def _relit(key: Array, grey: Grey, depth: Grey) -> Grey:
+    """A lamp, most often from above, that shades and casts shadows; and blotches of light."""
     lamp_key, strength_key, blotch_key = jax.random.split(key, 3)
-    down, right = jnp.gradient(_depth(places, yaw) * len(grey))
-    lamp, strength = jax.random.normal(lamp_key, (2,)), jax.random.uniform(strength_key, (2,))
-    shade = jnp.tanh(1.5 * lamp[0] * right + lamp[1] * down)
+    lamp = 0.9 * jax.random.normal(lamp_key, (2,)) + jnp.array([0, -0.7])
+    share, patchiness, gloss = jax.random.uniform(strength_key, (3,))
+    down, right = jnp.gradient(depth * len(grey))
+    lengths = jnp.sqrt((1 + right**2 + down**2) * (1 + lamp @ lamp))
+    facing = (1 - lamp[0] * right - lamp[1] * down) / lengths
+    light = jnp.maximum(facing, 0) * _unshadowed(depth, lamp)
+    light = light / (light.mean() + 0.05) + gloss**3 * light**12
     blotches = smooth_noise(blotch_key, grey.shape, knots=4)
-    return grey * jnp.exp(0.8 * strength[0] ** 2 * shade + 0.3 * strength[1] * blotches)
+    lit: Grey = grey * (1 + 0.95 * share * (light - 1)) ** 0.7
+    return lit * jnp.exp(0.2 * patchiness * blotches)
+
+
+def _unshadowed(depth: Grey, lamp: Float[Array, " 2"]) -> Grey:
+    """1 where nothing stands between the surface and a lamp at (x, y, 1), and 0 in full shadow."""
+    size, slant = len(depth), jnp.linalg.norm(lamp) + 1e-3
+    padded, above = jnp.pad(depth, max(_SHADOWS), "edge"), jnp.zeros_like(depth)
+    for reach in _SHADOWS:
+        x, y = max(_SHADOWS) + jnp.round(reach * lamp / slant).astype(int)
+        there = jax.lax.dynamic_slice(padded, (y, x), depth.shape)
+        above = jnp.maximum(above, there - depth - reach / size / slant)
+    return jnp.exp(-50 * above)
 
 
 def _covered(
@@ -113,7 +150,7 @@ def _covered(
     across = (places[0] + 0.2 * (x - 0.5)) / (0.46 + 0.1 * jnp.abs(ahead) + 0.3 * width)
     beyond = 8 * (jnp.hypot(across, (places[1] + 0.2 * (y - 0.5)) / (0.54 + 0.3 * height)) - 1)
     cover = (
-        jnp.where(swap < 0.6, blurred(backdrop, 0.8), 0)
+        jnp.where(swap < 0.75, blurred(backdrop, 0.8), 0)
         + jnp.where(hair < 0.5, jnp.maximum(beyond + 0.5, 0), 0)
         + jnp.where(mouth < 0.2, 1.5 * _bump(places, 0.22 * ahead, _MOUTH_LEVEL, 0.12, 0.04), 0)
         + jnp.where(patch < 0.2, 2 * _bump(places, x - 0.5, y - 0.5, 0.08, 0.08), 0)
@@ -127,6 +164,6 @@ def _exposed(key: Array, grey: Grey) -> Grey:
     draw_key, noise_key = jax.random.split(key)
     blur, curve, burn, dim, noise = jax.random.uniform(draw_key, (5,))
     grey = blurred(grey, 0.3 + 1.0 * blur**3) ** jnp.exp(0.9 * (curve - 0.5))
-    grey = jnp.minimum(grey / (grey.mean() + 1e-3) * (0.35 + 0.45 * burn**3), 1)
+    grey = jnp.minimum(grey / (grey.mean() + 1e-3) * (0.35 + 0.7 * burn**4), 1)
     grain = jax.random.uniform(noise_key, grey.shape, minval=-1)
     return jnp.clip((grey + 0.07 * noise**3 * grain) * (1 - 0.7 * dim**2), 0, 1)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from cyclo.core.metrics import Nearest, nearest, precision_recall
 from cyclo.core.naming import Naming, threshold_for
@@ -29,11 +29,12 @@ class Entry(NamedTuple):
 class Trial(NamedTuple):
     """One method on all clips. Rows of `distances` are probes; an unread clip's are infinite.
 
-    `namings` has an entry for each clip that was read.
+    `strips` counts those that each pair matches. `namings` has an entry for each clip read.
     """
 
     method: Method
     distances: Float[np.ndarray, "clips clips"]
+    strips: Int[np.ndarray, "clips clips"]
     namings: dict[int, Naming | None]
 
 
@@ -105,7 +106,7 @@ def _figures(evaluation: Evaluation, trial: Trial) -> dict[str, Any]:
         "top1": _plain(np.mean(own < other)),
     }
     outcomes = [
-        _outcome(evaluation, trial.distances[probe], probe, naming)
+        _outcome(evaluation, trial, probe, naming)
         for probe, naming in trial.namings.items()
         if naming and evaluation.probes[probe]
     ]
@@ -120,21 +121,20 @@ def _figures(evaluation: Evaluation, trial: Trial) -> dict[str, Any]:
 
 
 def _outcome(
-    evaluation: Evaluation, row: np.ndarray, probe: int, naming: Naming
+    evaluation: Evaluation, trial: Trial, probe: int, naming: Naming
 ) -> tuple[float, bool, bool]:
     """A probe's threshold, whether it is rightly named, and whether it is named as a stranger."""
-    people: dict[Path, float] = {}
-    for index in np.flatnonzero(evaluation.enrolled & np.isfinite(row)):
-        person = evaluation.clips[index].parent
-        people[person] = min(people.get(person, np.inf), float(row[index]))
-    own = people.pop(evaluation.clips[probe].parent, np.inf)
-    nearest_other, *rest = sorted(people.values()) or [np.inf]
-    threshold = threshold_for(naming, sorted(people.values()))
-    return (
-        threshold,
-        own < min(threshold, nearest_other),
-        nearest_other < threshold_for(naming, rest),
-    )
+    row = trial.distances[probe]
+    people: dict[Path, tuple[float, int]] = {}  # the distance and strips of each one's best match
+    for index in sorted(np.flatnonzero(evaluation.enrolled & np.isfinite(row)), key=row.item):
+        match = float(row[index]), int(trial.strips[probe, index])
+        people.setdefault(evaluation.clips[index].parent, match)
+    own, own_strips = people.pop(evaluation.clips[probe].parent, (np.inf, 0))
+    rivals = [distance for distance, _ in people.values()]
+    other, other_strips = next(iter(people.values()), (np.inf, 0))
+    threshold = threshold_for(naming, rivals, strips=own_strips)
+    named_wrongly = other < threshold_for(naming, rivals[1:], strips=other_strips)
+    return threshold, own < min(threshold, other), named_wrongly
 
 
 def _plain(values: Any) -> Any:
@@ -171,10 +171,12 @@ def _entries(clip: Path, methods: dict[str, Method]) -> dict[str, Entry]:
 
 
 def _trial(method: Method, entries: dict[int, Entry], clips: int) -> Trial:
-    table = np.full((clips, clips), np.inf, np.float32)
+    table, lengths = np.full((clips, clips), np.inf, np.float32), np.zeros((2, clips), int)
     if entries:
         gallery = make_gallery([entry.enrolled for entry in entries.values()])
         for index, entry in progress(entries.items(), method.settings["config"]):
             found = np.asarray(distances(entry.probe, gallery, **method.matching))
             table[index, list(entries)] = found / method.unit(entry.probe.shape[1])
-    return Trial(method, table, {index: entry.naming for index, entry in entries.items()})
+            lengths[:, index] = len(entry.probe), len(entry.enrolled)
+    namings = {index: entry.naming for index, entry in entries.items()}
+    return Trial(method, table, np.minimum.outer(*lengths), namings)

@@ -18,7 +18,7 @@ from jax.typing import ArrayLike
 
 from cyclo.core.features import gradient_strips
 from cyclo.core.whitening import Whitening, whiten
-from cyclo.heads.descriptor import Descriptor, Projection, describe_faces
+from cyclo.heads.descriptor import Descriptor
 from cyclo.heads.locators import FACE, WINDOW, DenseLocator, Locator, locate_head
 from jaxtoon.errors import FileError
 from jaxtoon.media.outputs import HEAD_MODEL, writing
@@ -41,8 +41,8 @@ class HeadModel(NamedTuple):
     describe: Callable[[ArrayLike, ArrayLike], Array]
 
 
-def save_heads(path: Path, locator: Any, descriptor: Descriptor) -> None:
-    tree = {"locator": locator, "parts": descriptor.params, **descriptor.projection._asdict()}
+def save_heads(path: Path, locator: Any, descriptor: Any) -> None:
+    tree = {"locator": locator, "descriptor": descriptor}
     halves = {
         name: np.ascontiguousarray(tensor, np.float16)
         for name, tensor in flatten_dict(tree, sep="/").items()
@@ -89,9 +89,8 @@ def _format_1(tensors: dict[str, Array], digest: str) -> HeadModel:
 
 def _format_2(tensors: dict[str, Array], digest: str) -> HeadModel:
     tree = unflatten_dict(tensors, sep="/")
-    descriptor = Descriptor(tree["parts"], Projection(tree["means"], tree["directions"]))
     locate = functools.partial(_locate, Locator(), tree["locator"])
-    return HeadModel("network", digest, locate, functools.partial(_describe, descriptor))
+    return HeadModel("network", digest, locate, functools.partial(_describe, tree["descriptor"]))
 
 
 def _try_out(model: HeadModel) -> None:
@@ -109,5 +108,5 @@ def _gradients(whitening: Whitening, faces: Array, _yaws: Array) -> Array:
     return whiten(whitening, gradient_strips(faces))
 
 
-_describe = jax.jit(describe_faces)
+_describe = jax.jit(Descriptor().apply)
 _FORMATS = {"cyclo-heads 1": _format_1, _FORMAT: _format_2}

@@ -17,7 +17,7 @@ from cyclo.methods.vetting import vet_by_clip, vet_turn
 from jaxtoon.faces import Detector
 
 # benchmarks/accuracy.py measures these. The network's is set for a room that it never saw.
-NETWORK = Naming(share=0.79, stranger=0.87, weight=0.4)
+NETWORK = Naming(share=0.895, stranger=0.9, weight=0.4, doubt=0.007)
 GRADIENTS, GRADIENTS_CUT_OFF = Naming(share=0.89, stranger=0.87), Naming(share=0.89, stranger=0.8)
 _PROFILE, _FRONTAL = 90, 12  # degrees
 _MOST_VIEWS = 32  # that the network describes, spread evenly over the turn

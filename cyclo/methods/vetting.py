@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Bool, Float
 
+from cyclo.capture.settling import nudge
 from cyclo.capture.tracking import Track
 from cyclo.capture.turns import Filmed, Posed, share_shown, spaced_frames, track_head
 from cyclo.io.heads import SHIPPED, load_heads
@@ -16,7 +17,8 @@ from jaxtoon.faces import Detector
 
 _FEWEST_PIXELS = 36  # of a face's height
 _DARKEST = 45  # the level of a face's highlights, which depends little on its skin
-_FACE_SPAN, _LEAST_SHOWN = 0.8, 0.85  # a square from brow to chin, and the share that must show
+_FACE_SPAN, _FACE_DROP = 0.7, 0.1  # face heights: a square from brow to chin, below a crop's middle
+_LEAST_SHOWN = 0.85  # of that square
 _SAMPLES = 24  # frames taken evenly through a clip, beside those that strips are made from
 _SAME_POSE = 20  # degrees
 _FEWEST_VIEWS = 3  # of a second person
@@ -32,9 +34,9 @@ class _Proof(NamedTuple):
     mirrored: bool
 
 
-_AWAY = _Proof(0.38, 0, mirrored=True)
-_SAME_SIDE = _Proof(0.27, 50, mirrored=False)
-_OTHER_SIDE = _Proof(0.13, 40, mirrored=True)  # a head's two sides differ by their light
+_AWAY = _Proof(0.32, 0, mirrored=True)
+_SAME_SIDE = _Proof(0.25, 50, mirrored=False)
+_OTHER_SIDE = _Proof(0.16, 40, mirrored=True)  # a head's two sides differ by their light
 
 
 def vet_turn(turn: Posed) -> None:
@@ -60,7 +62,8 @@ def _check_quality(turn: Posed) -> None:
     middles = turn.volume[:, rim:-rim, rim:-rim].max(axis=-1)
     if np.median(np.quantile(middles, 0.98, axis=(1, 2))) < _DARKEST:
         raise FileError(turn.clip, "the face is too dark to enrol; film it in more light")
-    if np.median([share_shown(sighting, _FACE_SPAN) for sighting in seen]) < _LEAST_SHOWN:
+    lowered = (each._replace(crop=nudge(each.crop, (0, _FACE_DROP, 0, 0))) for each in seen)
+    if np.median([share_shown(sighting, _FACE_SPAN) for sighting in lowered]) < _LEAST_SHOWN:
         cause = "the face is too cut off to enrol; film the whole head, from further back"
         raise FileError(turn.clip, cause)
 

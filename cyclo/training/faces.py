@@ -1,8 +1,7 @@
-"""The faces that a head model learns from. Their crops are model-labelled, by YuNet."""
+"""The faces that a head model learns from. Their crops and relief are model-labelled."""
 
 import io
 import math
-import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,49 +14,54 @@ from PIL import Image, UnidentifiedImageError
 
 from cyclo.core.refilming import SURROUNDINGS
 from cyclo.heads.locators import FACE
+from cyclo.training.relief import relief
 from jaxtoon.console import progress
 from jaxtoon.errors import InputError
-from jaxtoon.faces import Crop, Detector, Face, cut
-from jaxtoon.faces.boxes import mirrored
-from jaxtoon.faces.crops import shrink, uncut
-from jaxtoon.media.photos import Pixels, is_photo, read_photo
+from jaxtoon.faces import Crop, Detector, cut
+from jaxtoon.faces.crops import in_crop_units, shrink
+from jaxtoon.faces.mesh import SURE, Mesh, read_mesh, usual_face, view_of
+from jaxtoon.media.photos import is_photo, read_photo
+from jaxtoon.media.pixels import Pixels
 from jaxtoon.media.videos import list_folder, read_frames
 
-_SIDE, _WORKING_SIDE, _CLOSE_LOOK = round(FACE * SURROUNDINGS), 256, 128  # pixels
-# In face heights: from the eyes to the mouth, and from the face's middle down to between them.
-_EYES_TO_MOUTH, _FEATURES_LEVEL = 0.345, 0.07
-# How far right of its box's centre YuNet puts the nose, in face heights, at each yaw.
-_NOSE_OFFSETS, _NOSE_YAWS = (
-    (-0.38, -0.32, -0.25, 0, 0.25, 0.32, 0.38),
-    (-90, -78, -48, 0, 48, 78, 90),
-)
-_ROLL_PER_TILT = -0.6  # seen from the side, a nod is a roll
+_SIDE, _WORKING_SIDE = round(FACE * SURROUNDINGS), 256  # pixels
+# In face heights: a mesh's radius, and how far its middle lies ahead of a crop's, and below it.
+_MESH_RADIUS, _MESH_AHEAD, _MESH_LEVEL = 0.272, 0.18, 0.065
+_HIDDEN = 0.35  # mesh radii behind its middle, from which a point may be out of sight
+_MESH_YAWS, _TRUE_YAWS = (-72, -41, 41, 72), (-90, -45, 45, 90)  # the mesh reads a profile short
+_MOST_CUT_OFF = 0.35  # of a crop
 _PLAIN = 28  # levels by which a plain backdrop varies
 
 
 class Faces(NamedTuple):
-    """Level views that look to the right: their grey level, then 255 where they show backdrop.
+    """Level views that look to the right, with the channels that `refilm` takes.
 
     `owners` count people from 0 up, and sets of single photos from -1 down.
     """
 
-    views: UInt8[np.ndarray, "n side side 2"]
+    views: UInt8[np.ndarray, "n side side 3"]
     yaws: Float[np.ndarray, " n"]
     owners: Int[np.ndarray, " n"]
 
 
-def gather_faces(people: Sequence[Path], portraits: Sequence[Path], yunet: Detector) -> Faces:
+def gather_faces(people: Sequence[Path], portraits: Sequence[Path], detector: Detector) -> Faces:
     """Every frame of the people's sweeps, and every photo in the folders and zip files."""
     found = []
     for owner, source in progress(
         [*enumerate(people), *enumerate(portraits, -len(portraits))], "faces"
     ):
-        views = list(_sweeps(source, yunet) if owner >= 0 else _portraits(source, yunet))
+        views = list(_sweeps(source, detector) if owner >= 0 else _portraits(source, detector))
         if not views:
             raise InputError(f"{source}: no faces found in it")
         found += [(view[:, :: -1 if yaw < 0 else 1], abs(yaw), owner) for view, yaw in views]
     views, yaws, owners = zip(*found, strict=True)
     return Faces(np.stack(views), np.array(yaws, np.float32), np.array(owners))
+
+
+def middles(views: UInt8[np.ndarray, "*batch side side 3"]) -> UInt8[np.ndarray, "*batch 64 64 3"]:
+    """The part of each view that is described."""
+    rim = (_SIDE - FACE) // 2
+    return views[..., rim:-rim, rim:-rim, :]
 
 
 def plain_backdrop(pixels: Pixels, crop: Crop) -> Bool[np.ndarray, "height width"]:
@@ -72,26 +76,27 @@ def plain_backdrop(pixels: Pixels, crop: Crop) -> Bool[np.ndarray, "height width
     return np.asarray(mask[1:-1, 1:-1] == 1)
 
 
-def _sweeps(person: Path, yunet: Detector) -> Iterator[tuple[np.ndarray, float]]:
-    """Each clip goes in even steps from one profile to the other. Its name may give its tilt."""
+def _sweeps(person: Path, detector: Detector) -> Iterator[tuple[np.ndarray, float]]:
+    """Each clip goes in even steps from one profile to the other."""
     for clip in list_folder(person):
-        tilt = (
-            math.radians(int(named[1])) if (named := re.search(r"tilt([+-]\d+)", clip.name)) else 0
-        )
         frames = [_working_copy(frame.pixels) for frame in read_frames(clip)]
-        labels = [_label(pixels, yunet) for pixels in frames]
+        meshes = [_largest_face(pixels, detector) for pixels in frames]
         yaws = np.linspace(-90, 90, len(frames))
-        yaws *= np.sign(yaws @ [label[1] if label else 0 for label in labels])
-        for pixels, label, yaw in zip(frames, labels, yaws.tolist(), strict=True):
-            if label:
-                crop = label[0]._replace(roll=_ROLL_PER_TILT * tilt * math.sin(math.radians(yaw)))
-                yield _view(pixels, crop, plain_backdrop(pixels, crop)), yaw
+        yaws *= np.sign(yaws @ [mesh.yaw if mesh else 0 for mesh in meshes])
+        for pixels, mesh, yaw in zip(frames, meshes, yaws.tolist(), strict=True):
+            if mesh:
+                crop = _level_crop(mesh, yaw)
+                yield _view(pixels, crop, mesh, plain_backdrop(pixels, crop)), yaw
 
 
-def _portraits(source: Path, yunet: Detector) -> Iterator[tuple[np.ndarray, float]]:
+def _portraits(source: Path, detector: Detector) -> Iterator[tuple[np.ndarray, float]]:
+    """Faces that their photo cuts off too much are left out."""
     for pixels in map(_working_copy, _photos(source)):
-        if label := _label(pixels, yunet):
-            yield _view(pixels, label[0], np.zeros(pixels.shape[:2], bool)), label[1]
+        if mesh := _largest_face(pixels, detector):
+            yaw = float(np.interp(math.degrees(mesh.yaw), _MESH_YAWS, _TRUE_YAWS))
+            view = _view(pixels, _level_crop(mesh, yaw), mesh, np.zeros(pixels.shape[:2], bool))
+            if middles(view)[..., 1].mean() < 255 * _MOST_CUT_OFF:
+                yield view, yaw
 
 
 def _photos(source: Path) -> Iterator[Pixels]:
@@ -110,43 +115,34 @@ def _working_copy(pixels: Pixels) -> Pixels:
     return shrink(pixels, max(1, min(pixels.shape[:2]) / _WORKING_SIDE))
 
 
-def _label(pixels: Pixels, yunet: Detector) -> tuple[Crop, float] | None:
-    """The largest face's level crop and its yaw, from a close look and its mirror image."""
-    rough = yunet(pixels, smallest=min(pixels.shape[:2]) / 6)
-    if not rough:
+def _largest_face(pixels: Pixels, detector: Detector) -> Mesh | None:
+    if not (faces := detector(pixels, smallest=min(pixels.shape[:2]) / 6)):
         return None
-    face = max(rough, key=lambda face: face.size)
-    view = Crop(*face.centre, 1.6 * face.size)
-    seen = cut(pixels, view, _CLOSE_LOOK)
-    plain, flipped = (_central(picture, yunet) for picture in (seen, cv2.flip(seen, 1)))
-    if plain is None or flipped is None:
-        return None
-    both = (plain, mirrored(flipped, _CLOSE_LOOK))
-    box, points = (
-        np.mean([getattr(f, part) for f in both], axis=0) for part in ("box", "landmarks")
-    )
-    return _pose(uncut(Face(tuple(box.tolist()), 1.0, points), view, _CLOSE_LOOK))
+    rough = read_mesh(pixels, view_of(max(faces, key=lambda face: face.size)))
+    mesh = read_mesh(pixels, rough.view)
+    return mesh if mesh.score > SURE else None
 
 
-def _central(picture: Pixels, yunet: Detector) -> Face | None:
-    """The surest of the faces that fill the middle of a close look."""
-    middle, faces = (_CLOSE_LOOK / 2,) * 2, yunet(picture, smallest=16)
-    near = (face for face in faces if math.dist(face.centre, middle) < _CLOSE_LOOK / 5)
-    return next((face for face in near if face.size > _CLOSE_LOOK / 3), None)
+def _level_crop(mesh: Mesh, yaw: float) -> Crop:
+    """The crop in which the near side of the face lies most like that of a level one."""
+    seen, level = usual_face(mesh.yaw, mesh.pitch, mesh.roll), usual_face(mesh.yaw)
+    near = level[:, 2] < _HIDDEN
+    there, here = (face[near, :2] @ (1, 1j) for face in (seen, level))
+    turn = np.vdot(here - here.mean(), there) / np.sum(np.abs(here - here.mean()) ** 2)
+    middle = turn * (_MESH_AHEAD * math.sin(math.radians(yaw)) + 1j * _MESH_LEVEL)
+    middle += _MESH_RADIUS * (turn * here.mean() - there.mean())
+    height = mesh.radius / _MESH_RADIUS
+    x, y = mesh.points.mean(axis=0) - height * np.array([middle.real, middle.imag])
+    return Crop(float(x), float(y), float(height * abs(turn)), float(np.angle(turn)))
 
 
-def _pose(face: Face) -> tuple[Crop, float]:
-    assert face.landmarks is not None
-    left, right, nose = face.landmarks[:3]
-    eyes, mouth = (left + right) / 2, face.landmarks[3:].mean(axis=0)
-    side = (math.dist(eyes, mouth) / _EYES_TO_MOUTH + face.box[3]) / 2
-    yaw = float(np.interp((nose[0] - face.centre[0]) / side, _NOSE_OFFSETS, _NOSE_YAWS))
-    # Toward a profile the eyes close up, and their slope means less.
-    roll = math.atan2(right[1] - left[1], max(right[0] - left[0], 0.3 * side))
-    middle = (eyes[1] + mouth[1]) / 2 - _FEATURES_LEVEL * side
-    return Crop(face.centre[0], float(middle), side, roll), yaw
-
-
-def _view(pixels: Pixels, crop: Crop, backdrop: np.ndarray) -> UInt8[np.ndarray, "side side 2"]:
+def _view(
+    pixels: Pixels, crop: Crop, mesh: Mesh, backdrop: np.ndarray
+) -> UInt8[np.ndarray, "side side 3"]:
+    """What lies beyond the picture counts as backdrop."""
+    wide = crop._replace(side=crop.side * SURROUNDINGS)
+    backdrop = np.pad(backdrop[2:-2, 2:-2], 2, constant_values=True)
     both = np.dstack([cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), backdrop * np.uint8(255)])
-    return cut(both, crop._replace(side=crop.side * SURROUNDINGS), _SIDE)
+    places = (in_crop_units(mesh.points @ (1, 1j), wide) + 1) * _SIDE / 2 - 0.5
+    depths = -_MESH_RADIUS * usual_face(mesh.yaw, mesh.pitch, mesh.roll)[:, 2]
+    return np.dstack([cut(both, wide, _SIDE), relief(np.column_stack([places, depths]), _SIDE)])

@@ -51,7 +51,7 @@ def _company(labels: np.ndarray) -> np.ndarray:
 
 @jax.jit
 def _examples(
-    key: Array, views: UInt8[Array, "n side side 2"], yaws: Float[Array, " n"]
+    key: Array, views: UInt8[Array, "n side side 3"], yaws: Float[Array, " n"]
 ) -> tuple[Array, Array]:
     scenes = scenes_from(views, WINDOW)
     return jax.vmap(_example)(jax.random.split(key, len(views)), views, scenes, yaws)

@@ -1,4 +1,4 @@
-"""The loop that trains each of the head model's networks."""
+"""The loop that trains the locator."""
 
 import functools
 from collections.abc import Callable

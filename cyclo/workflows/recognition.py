@@ -131,12 +131,13 @@ def _ranker(
             hits = search(probe, stored.gallery, top=wanted, labels=labels, **method.matching)
             found = (np.asarray(hits.distances, float) / method.unit(probe.shape[1])).tolist()
             matches = list(map(Match, (stored.names[index] for index in hits.indices), found))
-            limit = threshold_for(naming, found[1:]) if naming and threshold is None else threshold
+            nearest, limit = stored.gallery[int(hits.indices[0])], threshold
+            if naming and threshold is None:
+                limit = threshold_for(naming, found[1:], strips=min(len(probe), len(nearest)))
             if limit is None and not told:
                 logging.getLogger(__name__).info(_UNCALIBRATED, gallery)
                 told = True
             name = matches[0].name if limit is not None and found[0] < limit else None
-            nearest = stored.gallery[int(hits.indices[0])]
             return _Ranking(Identity(name, matches[:top]), limit, probe, nearest)
 
         yield method, rank

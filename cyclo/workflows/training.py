@@ -1,4 +1,4 @@
-"""Making a head model: the locator, the parts network, and the projection of its parts."""
+"""Making a head model: the locator, and then the descriptor."""
 
 import hashlib
 import shutil
@@ -7,20 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from cyclo.heads.descriptor import Descriptor
 from cyclo.io.heads import save_heads
 from cyclo.training.faces import Faces, gather_faces
 from cyclo.training.locating import locating_lesson
 from cyclo.training.loop import learn
-from cyclo.training.pairing import pairing_lesson
-from cyclo.training.projection import fit_projection
+from cyclo.training.projection import fit_descriptor
 from jaxtoon.errors import FileError
 from jaxtoon.faces import load_detector
 from jaxtoon.media.files import atomic
 from jaxtoon.media.outputs import HEAD_MODEL, check_typed
 
 _LEAST_STEPS = 10
-_STEPS_PER_FITTED_BATCH = 14
+_STEPS_PER_FITTED_BATCH = 20
 
 
 def train_heads(
@@ -29,34 +27,31 @@ def train_heads(
     out: Path | str,
     *,
     rooms: Sequence[Path | str] = (),
-    steps: int = 1500,
+    steps: int = 5000,
 ) -> None:
-    """Learn from folders of people's sweeps, and folders or zip files of photos. Needs YuNet.
+    """Learn from folders of people's sweeps, and folders or zip files of photos.
 
-    `rooms` are more people, filmed in another room, whom the descriptor network never sees.
+    `rooms` are more people, filmed in another room, who show what to disregard.
     The work so far is kept in a hidden folder beside `out`, from which the same call goes on.
     """
-    out, sources = (
-        Path(out),
-        [[Path(path).resolve() for path in each] for each in (people, portraits)],
-    )
+    out = Path(out)
+    sources = [[Path(path).resolve() for path in each] for each in (people, portraits, rooms)]
     if not people or not portraits or steps < _LEAST_STEPS:
         raise FileError(out, f"training needs a person, portraits and {_LEAST_STEPS} steps")
     check_typed(out, HEAD_MODEL, [*people, *portraits, *rooms])
     run = hashlib.sha256(ascii((sources, steps, out.name)).encode()).hexdigest()[:12]
     work = out.with_name(f".cyclo-train-{run}")
-    elsewhere = [gather_faces(list(map(Path, rooms)), [], load_detector("yunet"))] if rooms else []
-    faces = _kept_faces(work / "faces.npz", *sources)
-    locator = learn(locating_lesson(faces, elsewhere), work / "locator.msgpack", steps=2 * steps)
-    parts = learn(pairing_lesson(faces), work / "parts.msgpack", steps=steps)
-    unseen = range(steps, steps + 1 + steps // _STEPS_PER_FITTED_BATCH)
-    save_heads(out, locator, Descriptor(parts, fit_projection(parts, faces, elsewhere, unseen)))
+    elsewhere = [_kept_faces(work / "rooms.npz", sources[2], [])] if rooms else []
+    faces = _kept_faces(work / "faces.npz", *sources[:2])
+    locator = learn(locating_lesson(faces, elsewhere), work / "locator.msgpack", steps=steps)
+    seeds = range(1 + steps // _STEPS_PER_FITTED_BATCH)
+    save_heads(out, locator, fit_descriptor(faces, elsewhere, seeds))
     shutil.rmtree(work)
 
 
 def _kept_faces(path: Path, people: Sequence[Path], portraits: Sequence[Path]) -> Faces:
     if not path.exists():
-        faces = gather_faces(people, portraits, load_detector("yunet"))
+        faces = gather_faces(people, portraits, load_detector("auto"))
         with atomic(path) as draft:
             np.savez(draft, *faces)
     with np.load(path) as stored:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from jaxtoon.core.meshes import FIVE_POINTS, VIEW, VIEW_DROP, VIEW_RADII, VIEW_REACH
+from jaxtoon.core.meshes import FIVE_POINTS, VIEW, VIEW_DROP, VIEW_RADII, VIEW_REACH, rotation
 from jaxtoon.faces.boxes import Face
 from jaxtoon.faces.crops import Crop, cut
 from jaxtoon.io.mesh import shipped_mesh
@@ -87,6 +87,12 @@ def find_mesh(image: Pixels, view: Crop) -> Mesh | None:
     return other if other and other.score > mesh.score else mesh
 
 
+def usual_face(yaw: float = 0, pitch: float = 0, roll: float = 0) -> Float[np.ndarray, "468 3"]:
+    """The mean shape, turned as a `Mesh` is. Its radius is 1."""
+    shape = np.asarray(shipped_mesh()["network"]["batch_stats"]["mean_shape"])
+    return np.asarray(shape @ np.asarray(_rotation(np.array([yaw, pitch, roll], np.float32))).T)
+
+
 def view_of(face: Face, roll: float = 0.0) -> Crop:
     """A rough view for `find_mesh`, from a detector's box."""
     return Crop(*face.centre, _VIEW_PER_BOX * face.size, roll)
@@ -132,3 +138,6 @@ def _read(variables: dict[str, Any], view: Array) -> tuple[Array, Array]:
 
     seen: Any = MeshNetwork().apply(variables, view[None].astype(jnp.float32) / 255, mirror=True)
     return seen.points[0], jnp.hstack([seen.angles[0], seen.scale, jax.nn.sigmoid(seen.logit)])
+
+
+_rotation = jax.jit(rotation)

@@ -9,6 +9,7 @@ import pytest
 
 import cyclo
 from cyclo.io import store
+from cyclo.io.heads import load_heads
 from cyclo.methods.vetting import shows_two_people
 from jaxtoon.faces import load_detector
 from jaxtoon.media.photos import read_photo
@@ -51,7 +52,7 @@ def test_a_gallery_of_gradients_stays_one(command, save):
 
 
 def test_a_small_face_is_refused_with_advice(command, save):
-    clip = save(Path("far"), [resize(frame, (90, 77)) for frame in turning()])
+    clip = save(Path("far"), [resize(frame, (82, 70)) for frame in turning()])
     code, _, notices = command("enroll", "new", "Grace", clip)
     assert code == 1 and "too small to enrol" in notices[-1] and not Path("new").exists()
 
@@ -68,6 +69,12 @@ def test_the_picture_is_one_face_at_the_clips_own_size(save):
     picture = cyclo.cyclograph(clip)
     assert len(load_detector("viola-jones")(np.pad(picture, [(20, 20)] * 2 + [(0, 0)]))) == 1
     assert len(cyclo.cyclograph(large)) == pytest.approx(4 * len(picture), rel=0.15)
+
+
+def test_a_slight_turn_is_aligned_with_a_notice(command, save):
+    clips = [save(Path(name), turning((-9, -5, 0, 5, 9))) for name in "ab"]
+    code, out, notices = command("align", *clips, "-o", "both.png")
+    assert code == 0 and "0.0" in out and any("little or no turn" in line for line in notices)
 
 
 def test_an_alignment_tracks_each_clip_once(save, monkeypatch):
@@ -90,3 +97,27 @@ def test_a_second_person_is_a_stretch_unlike_the_rest(people, absence, expected)
     who, yaws = np.array(list(people)), np.tile(np.linspace(-60, 60, 7), 2)
     vectors = np.where(who[:, None] == "a", [1, 0], [0.2, 0.98])
     assert shows_two_people(vectors, yaws, np.arange(13) == absence) == expected
+
+
+def test_training_goes_on_where_it_stopped_and_its_model_serves_no_other_gallery(
+    command, gallery, save, monkeypatch
+):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    clip = save(Path("one/sweep"), turning())
+    save(Path("photos"), [demo_portrait()])
+    monkeypatch.setattr("cyclo.training.locating._BATCH", 8)
+    train = ("train", "one", "--rooms", "one", "--portraits", "photos", "-o", "m", "--steps", 10)
+    with monkeypatch.context() as patch:
+        patch.setattr("cyclo.workflows.training.fit_descriptor", interrupt)
+        assert command(*train)[0] == 130
+    monkeypatch.setattr("cyclo.workflows.training.gather_faces", None)
+    monkeypatch.setattr("cyclo.training.loop._update", interrupt)
+    assert command(*train)[0] == 0 and not list(Path().glob(".cyclo-train*"))
+    faces = np.stack([resize(turning()[3][52:162, 80:185], (64, 64))] * 2)
+    faces[1] = faces[1, ::-1]
+    upright, upside_down = load_heads(Path("m")).describe(faces, np.zeros(2, "f"))
+    assert upright @ upright == pytest.approx(1, abs=1e-3) and upright @ upside_down < 0.9
+    code, _, (error,) = command("identify", gallery, clip, "--model", "m")
+    assert code == 1 and "made with model" in error

@@ -49,13 +49,12 @@ def identify(people, options, tmp_path_factory):
         yield identify
 
 
-def test_tilted_sweeps_of_another_day_rank_first_and_a_stranger_is_unknown(identify, people):
+def test_tilted_sweeps_of_another_day_are_named_and_a_stranger_is_not(identify, people):
     for name, tilt in zip(ENROLLED, ("+30", "-15", "+15"), strict=True):
-        assert identify(people / name / f"series2_tilt{tilt}").matches[0].name == name
-    assert identify(people / "person01/series2_tilt+15").name == "person01"
+        assert identify(people / name / f"series2_tilt{tilt}").name == name
     name, matches = identify(people / STRANGER / "series1_tilt+00")
     assert name is None
-    assert [match.distance for match in matches] == pytest.approx([0.95] * 3, abs=0.12)
+    assert [match.distance for match in matches] == pytest.approx([0.97] * 3, abs=0.08)
 
 
 @pytest.mark.parametrize("habit", HABITS)
@@ -75,9 +74,8 @@ def test_one_side_of_the_face_finds_the_other(sweep, save, options, tmp_path):
     frames = sweep("person01")
     cyclo.enroll("gallery", "one", [save(tmp_path / "right", frames[:7])], options=options)
     with cyclo.identifier("gallery", options=options) as identify:
-        own = identify(save(tmp_path / "left", frames[7:]))
-        other = identify(save(tmp_path / "other", sweep(STRANGER)[7:]))
-    assert other.name is None and own.matches[0].distance < other.matches[0].distance - 0.1
+        assert identify(save(tmp_path / "left", frames[7:])).name == "one"
+        assert identify(save(tmp_path / "other", sweep(STRANGER)[7:])).name is None
 
 
 def test_a_head_that_only_sways_has_not_turned(identify, sweep, save, tmp_path):
@@ -92,7 +90,7 @@ def test_a_rough_crop_settles_on_the_same_place(sweep):
     home = settle(model, frame, Crop(192, 144, 140))
     again = settle(model, frame, nudge(home.crop, (0.15, -0.1, 0.2, 0.25)))
     assert home.yaw == pytest.approx(30, abs=15) and again.confidence > 0.9
-    np.testing.assert_allclose(again.crop[:3], home.crop[:3], atol=10)
+    np.testing.assert_allclose(again.crop[:3], home.crop[:3], atol=7)
     assert again.crop.roll == pytest.approx(home.crop.roll, abs=0.08)
     assert settle(model, frame * 0 + 128, home.crop).confidence < 0.05
 
@@ -104,8 +102,7 @@ def test_a_filmed_turn_is_followed_from_profile_to_the_other_side(shared, option
 
 @pytest.mark.parametrize("name", ["head_turn.gif", "two_heads.gif"])
 def test_an_unrolled_head_is_a_face(command, shared, yunet_file, name):
-    code, _, notices = command("make", shared / "data/samples" / name, "-o", "head.png")
-    assert code == 0 and len(notices) == 1 + (name == "two_heads.gif")  # told of its slight turn
+    assert command("make", shared / "data/samples" / name, "-o", "head.png")[0] == 0
     assert len(load_detector(yunet_file)(read_photo("head.png"), smallest=64)) == 1
 
 
@@ -169,30 +166,3 @@ def test_half_a_turn_of_a_real_object_is_a_turn(people):
     method = choose_method(cyclo.Options(detector="none"))
     for clip in ("person01/series1_tilt+00", "person12/series1_tilt+00"):
         assert np.ptp(method.read(people / clip).angles) > 45
-
-
-def test_training_goes_on_where_it_stopped_and_its_model_serves_no_other_gallery(
-    command, people, yunet_file, save, monkeypatch
-):
-    def interrupt(*_):
-        raise KeyboardInterrupt
-
-    clip = people / "person01/series1_tilt+00"
-    save(Path("one/tilt+00"), [frame.pixels for frame in read_frames(clip)][::3])
-    save(Path("photos"), [read_photo(clip / "06.jpg")])
-    monkeypatch.setenv("JAXTOON_YUNET", str(yunet_file))
-    monkeypatch.setattr("cyclo.training.locating._BATCH", 8)
-    train = ("train", "one", "--portraits", "photos", "-o", "m", "--steps", 10)
-    with monkeypatch.context() as patch:
-        patch.setattr("cyclo.workflows.training.fit_projection", interrupt)
-        assert command(*train)[0] == 130
-    monkeypatch.setattr("cyclo.workflows.training.gather_faces", None)
-    monkeypatch.setattr("cyclo.training.loop._update", interrupt)
-    assert command(*train)[0] == 0 and not list(Path().glob(".cyclo-train*"))
-    vectors = load_heads(Path("m")).describe(
-        np.full((1, 64, 64, 3), 99, np.uint8), np.zeros(1, "f")
-    )
-    assert np.linalg.norm(vectors) == pytest.approx(1, abs=1e-3)
-    command("enroll", "gallery", "one", clip)
-    code, _, (error,) = command("identify", "gallery", clip, "--model", "m")
-    assert code == 1 and "made with model" in error

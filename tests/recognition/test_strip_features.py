@@ -70,6 +70,12 @@ def test_an_unread_clip_is_a_miss_and_not_a_stranger_named():
 
 def test_the_threshold_follows_the_next_nearest_people():
     naming = Naming(share=0.9, stranger=0.8)
-    assert threshold_for(naming, []) == pytest.approx(0.72)
-    assert threshold_for(naming, [1.0]) == pytest.approx(0.81)
-    assert threshold_for(naming, [0.5, 0.5, 0.6, 0.6, 9.0]) == pytest.approx(0.54)
+    assert threshold_for(naming, [], strips=1) == pytest.approx(0.72)
+    assert threshold_for(naming, [1.0], strips=7) == pytest.approx(0.81)
+    assert threshold_for(naming, [0.5, 0.5, 0.6, 0.6, 9.0], strips=7) == pytest.approx(0.54)
+
+
+def test_a_match_of_few_strips_must_be_closer():
+    naming = Naming(share=0.9, stranger=1.0, doubt=0.01)
+    limits = [threshold_for(naming, [], strips=strips) for strips in (2, 5, 6, 7)]
+    assert limits == pytest.approx([0.86, 0.89, 0.9, 0.9])

@@ -39,12 +39,14 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
 
 
-def test_it_starts_on_an_example_and_writes_no_gallery(page, studio, look):
-    expect(page.locator("#finding h2")).to_have_text("This is head-3")
-    expect(page.locator("#people")).to_contain_text("Nobody is enrolled")
-    look(page, "cyclo-example")
-    press(page, "Enrol")
-    expect(page.locator("#messages")).to_contain_text("record or drop a turn first")
+def test_it_starts_on_an_example_and_writes_no_gallery(start, visit, look):
+    """Needs no real data, so it has a studio of its own."""
+    with visit(studio := start("cyclo"), [np.zeros((48, 64, 3), np.uint8)]) as page:
+        expect(page.locator("#finding h2")).to_have_text("This is head-3")
+        expect(page.locator("#people")).to_contain_text("Nobody is enrolled")
+        look(page, "cyclo-example")
+        press(page, "Enrol")
+        expect(page.locator("#messages")).to_contain_text("record or drop a turn first")
     assert not list(studio.home.iterdir())
 
 
