@@ -24,9 +24,7 @@ from jaxtoon.pictures.settings import Settings
 # In seconds:
 _KEY_INTERVAL = 0.19  # between the frames that are searched for new faces
 _SEARCH_INTERVAL = 0.95  # between the key frames that are also searched for small faces
-_FIELD_INTERVAL = (
-    0.95  # between the key frames on which the network sees a face; twice that in a group
-)
+_FIELD_INTERVAL = 0.95  # between the network's looks at a face; twice that in a group
 _EASING = 0.4  # the time constant of each stage of `Easing`
 _FADE = 0.4
 _PATIENCE = 0.7  # for which the flow alone may hold a face that mesh and detector miss
