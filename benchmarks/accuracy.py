@@ -1,7 +1,7 @@
 """Recognition of people whom training never saw: `python -m benchmarks.accuracy FOLDER TABLE...`.
 
 FOLDER keeps the remade clips and the peer's vectors. The tables are those of docs/recognition.md:
-default, peer, room, orl and gradients.
+default, peer, room, orl, crowd and gradients.
 `peer` and `orl` run dlib in the Python that DLIB_PYTHON names.
 `room` needs FOLDER/no-rooms.safetensors, from the manual's `cyclo train` without `--rooms`.
 `orl` needs the ORL faces, as s1/1.pgm and so on, in the folder that ORL names.
@@ -23,10 +23,13 @@ import numpy as np
 import cyclo
 from benchmarks import cameras
 from benchmarks.harness import SHARED
+from cyclo.capture.turns import Posed
 from cyclo.core.naming import threshold_for
 from cyclo.methods.choosing import choose_method
 from cyclo.methods.posed import NETWORK
+from cyclo.training.faces import gather_faces, middles
 from jaxtoon.errors import InputError
+from jaxtoon.faces import load_detector
 from jaxtoon.media.photos import read_photo, write_photo
 from jaxtoon.media.videos import list_folder, list_frames
 
@@ -110,6 +113,14 @@ def orl_trial(folder, method):
     return Trial(people, [("first", "second"), ("second", "first")])
 
 
+def crowd_strips(method):
+    """FairFace's photos, each as if enrolled from that one view."""
+    faces = gather_faces([], [SHARED / "data" / "fairface" / "faces.zip"], load_detector("yunet"))
+    views = middles(faces.views)[..., :1].repeat(3, axis=-1)
+    turns = (Posed(v[None], y[None], Path(), {}) for v, y in zip(views, faces.yaws, strict=True))
+    return [method.enrolled(turn) for turn in turns]
+
+
 class Scores(NamedTuple):
     """A row for each probe: its distance to each person, which is its own, and its threshold."""
 
@@ -143,10 +154,10 @@ def scorer(folder, options, naming=None):
         rule = naming or method.naming(turn)
         return found, functools.partial(threshold_for, rule, strips=len(probe))
 
-    def scores(trial, match=aligned):
+    def scores(trial, match=aligned, crowd=()):
         rows = []
         for stored, probes in clips_of(folder, trial):
-            gallery = cyclo.make_gallery([enrolled(clip) for clip in stored])
+            gallery = cyclo.make_gallery([enrolled(clip) for clip in stored] + list(crowd))
             rows += [row(clip, gallery, match) for clip in probes]
         distances, limits = zip(*rows, strict=True)
         return Scores(np.array(distances), np.arange(len(rows)) % len(trial.people), list(limits))
@@ -220,9 +231,9 @@ def show(*cells, rule=False):
     print(f"\n{line}\n{'|---' * len(cells)}|" if rule else line, flush=True)
 
 
-def by_size(results):
+def by_size(results, sizes=SIZES):
     """Named, and strangers named, in galleries of each size that the people can fill."""
-    sizes = [s for s in SIZES if any(s < scores.distances.shape[1] for scores in results.values())]
+    sizes = [s for s in sizes if any(s < scores.distances.shape[1] for scores in results.values())]
     show("Probes", "Top 1", *(f"{size} enrolled" for size in sizes), rule=True)
     for name, scores in results.items():
         rates = {
@@ -269,6 +280,10 @@ def main(folder: Path, tables: list[str]) -> None:
         trial = orl_trial(folder, choose_method(cyclo.Options()))
         by_size({"ORL": default(trial)})
         against_peer(folder, default, {"ORL": trial})
+    if "crowd" in tables:
+        crowd = crowd_strips(choose_method(cyclo.Options()))
+        wanted = [name for name in unseen if name.endswith(("smiling", "dim", "15", "30"))]
+        by_size({name: default(unseen[name], crowd=crowd) for name in wanted}, (100, 1000, 10_000))
     if "room" in tables:
         scores = scorer(folder, cyclo.Options(model=folder / "no-rooms.safetensors"), NETWORK)
         by_size({name: scores(trial) for name, trial in trials([], POINTING).items()})
