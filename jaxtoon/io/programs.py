@@ -35,18 +35,21 @@ class Program(Generic[Result]):
     """
 
     def __init__(self, function: Callable[..., Result]) -> None:
-        self._function = function
+        self._function, self._used = function, False
 
     def __call__(self, *args: Any) -> Result:
+        self._used = True
         result: Result = self._jitted(*args)
         return result
 
     def compile_ahead(self, *args: Any) -> None:
         """Trace for arguments of these shapes, and compile on a thread. A call waits for that.
 
-        Tracing holds Python's lock, so threads would only slow it.
+        Tracing holds Python's lock, so threads would only slow it. Once the program has been
+        called this does nothing, since looking for its code would take milliseconds.
         """
-        threading.Thread(target=self._jitted.lower(*args).compile).start()
+        if not self._used:
+            threading.Thread(target=self._jitted.lower(*args).compile).start()
 
     @functools.cached_property  # not on import, which must leave the choice of platform open
     def _jitted(self) -> Any:

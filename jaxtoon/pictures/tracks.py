@@ -74,6 +74,8 @@ def track_faces(settings: Settings, frames: Iterable[Frame]) -> Iterator[tuple[F
     tracks: list[Track] = []
     last, keyed, searched = None, -math.inf, -math.inf
     for frame in frames:
+        if last is None:
+            exaggeration.compile_ahead(settings)
         if last is None or _is_cut(last.pixels, frame.pixels):
             tracks, presence, keyed, searched = [], 1.0, -math.inf, -math.inf
         else:
