@@ -20,7 +20,7 @@ _MESH_YAWS = (30, 50)  # degrees between which the mesh's yaw gives way to the l
 _ROLL_PER_PITCH = 0.6  # seen from the side, a nod is a roll
 # Each of these costs a view 1: degrees off level and off its pose, and its log size and sharpness.
 _PITCH, _OFF_POSE, _SMALLER, _BLURRIER = 6.0, 6.0, 0.15, 0.3
-_CUT_OFF, _DRAWN = 0.03, 0.9  # so does this share beyond the frame, of a square of so many faces
+_CUT_OFF, _DRAWN = 0.1, 0.9  # so does this share beyond the frame, of a square of so many faces
 _JUMP = 0.5  # the cost of going from one view to the next, for each e-fold of the frames between
 _MOST_RESIZED = 1.2
 _STRAY = 12  # degrees further off level than the rest, at which a view is left out

@@ -11,7 +11,7 @@ from cyclo.heads.descriptor import face_features
 from cyclo.heads.locators import FACE
 from cyclo.training.faces import Faces
 
-_PHOTOS, _PEOPLE = 59, 16  # pairs in a batch
+_PHOTOS, _PEOPLE = 59, 16  # pairs in a batch; together a multiple of `ROOMS`
 ROOMS = 15  # ways of filming, which the views of a batch take in turn
 _FRONTAL = 12  # degrees within which a view may be mirrored
 _POSE_REACH = 12  # degrees; the spread of a batch's poses
