@@ -48,7 +48,11 @@ def _copier(output: OutputContainer, twin: Any) -> Track:
     MP4 keeps the one packet that its decoder needs to start, since it can tell players to skip it.
     """
     can_skip = output.format.name in ("mp4", "mov", "ipod")
-    last = None
+    last, context = None, twin.codec_context
+    # From PyAV 19 on, a twin states how much its source skips. Players would skip that once more.
+    if not can_skip and hasattr(context, "initial_padding"):
+        kept = _OPUS_DELAY * context.sample_rate if context.codec.canonical_name == "opus" else 0
+        context.initial_padding = min(context.initial_padding, int(kept))
 
     def copy(packet: Any) -> None:
         nonlocal last
@@ -65,12 +69,13 @@ def _copier(output: OutputContainer, twin: Any) -> Track:
 def _encoder(output: OutputContainer, twin: Any) -> Track:
     """Each kind of sound gets its own resampler: joined clips may differ in rate or channels."""
     resamplers: dict[tuple[int, str, str], av.AudioResampler] = {}
+    wanted = twin.codec_context
     end = 0  # in samples, of what has been encoded
 
     def resampled(frame: av.AudioFrame) -> list[av.AudioFrame]:
         kind = frame.sample_rate, frame.layout.name, frame.format.name
         if kind not in resamplers:
-            resamplers[kind] = av.AudioResampler(twin.format, twin.layout, _RATE)
+            resamplers[kind] = av.AudioResampler(wanted.format, wanted.layout, _RATE)
         return resamplers[kind].resample(frame)
 
     def encode(packet: Any) -> None:

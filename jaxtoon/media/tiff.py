@@ -2,6 +2,7 @@
 
 import io
 import logging
+import operator
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,6 +41,9 @@ def is_deep(page: Any) -> bool:
 
 def deep_pixels(page: Any, path: Path) -> NDArray[np.uint16]:
     """(height, width, channels), with black at 0 and with straight alpha, if there is any."""
+    ends = map(operator.add, page.dataoffsets, page.databytecounts)
+    if max(ends, default=0) > page.parent.filehandle.size:  # tifffile would pad it with black
+        raise ValueError("the file is truncated")
     planes = page.asarray(squeeze=False)[:, 0]  # planes, height, width, samples: one count is 1
     samples = np.moveaxis(planes, 0, -1).reshape(*planes.shape[1:3], -1)
     colours = _COLOUR_CHANNELS[page.photometric]
