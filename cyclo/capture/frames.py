@@ -1,7 +1,6 @@
 """A clip's frames, at the size that they are tracked at and at their own."""
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from jaxtoon.console import progress
@@ -10,7 +9,7 @@ from jaxtoon.faces import Crop
 from jaxtoon.faces.crops import scaled, shrink
 from jaxtoon.media.photos import FORMATS
 from jaxtoon.media.pixels import Pixels
-from jaxtoon.media.rewriting import read_ahead
+from jaxtoon.media.rewriting import one_thread, read_ahead
 from jaxtoon.media.videos import VIDEO_SUFFIXES, Frame, list_frames, open_video, read_frames
 
 MOST_FRAMES = 10_000
@@ -35,7 +34,7 @@ def full_frames(clip: Path, crops: Mapping[int, Crop]) -> Iterator[tuple[int, Pi
 
 def _ahead(frames: Iterator[Frame]) -> Iterator[Frame]:
     """The next few frames are decoded while this one is tracked."""
-    with ThreadPoolExecutor(1) as decoder:
+    with one_thread() as decoder:
         yield from read_ahead(frames, decoder)
 
 

@@ -44,7 +44,7 @@ def rewrite(
     """
     source, output = Path(source), Path(output)
     _check_output(source, output)
-    with open_video(source) as video, ThreadPoolExecutor(1) as reader:
+    with open_video(source) as video, one_thread() as reader:
         stream: Any = video.streams.video[0]
         if stream.codec_context.width * stream.codec_context.height > MAX_FRAME_PIXELS:
             raise FileError(source, "larger than the limit for video, 8192 x 4320 pixels")
@@ -83,7 +83,7 @@ def _write_behind(
         picture = planes[0] if len(planes) == 1 else frame_of(planes, spec.colours)
         recorder.frame(picture, shown.time, shown.duration)
 
-    with ThreadPoolExecutor(_DRAWERS) as drawers, ThreadPoolExecutor(1) as writer:
+    with ThreadPoolExecutor(_DRAWERS) as drawers, one_thread() as writer:
         tasks = (
             writer.submit(write, shown, drawers.submit(_drawn, shown, drawing, spec.colours))
             for shown, drawing in edited
@@ -133,6 +133,17 @@ def _edited(
             yield timed(shown, video)
 
     return ((unedited.popleft(), drawing) for drawing in edit(given()))
+
+
+def one_thread() -> ThreadPoolExecutor:
+    """A pool whose thread already runs, so that leaving it always waits for its work.
+
+    A pool loses track of a thread if Ctrl-C lands while that starts. Closing a video that the
+    thread still uses would then crash the process.
+    """
+    pool = ThreadPoolExecutor(1)
+    pool.submit(int).result()
+    return pool
 
 
 def read_ahead(frames: Iterator[Result], reader: ThreadPoolExecutor) -> Iterator[Result]:

@@ -4,6 +4,7 @@ import errno
 import io
 import math
 import re
+import select
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -29,6 +30,7 @@ _CONTAINERS = "mov,matroska,avi,gif,mpeg,mpegts,asf,flv,ogg,nut,yuv4mpegpipe,h26
 # By default FFmpeg reads seconds of a stream to learn its frame rate, before it gives a frame.
 _AT_ONCE = {"analyzeduration": "1", "fpsprobesize": "0"}
 _MISSING_SECONDS = 0.5
+_POLL_SECONDS = 0.2
 _JOIN_PACKETS = 3  # within which a key frame follows the packet that a join makes look broken
 _GIF_END_BYTES = 64
 # PyAV 18, the last for Python 3.11, must be told to bear tags that are not UTF-8.
@@ -51,6 +53,10 @@ class _StandardInput(io.FileIO):
 
     def read(self, size: int | None = -1, /) -> bytes:
         try:
+            # Python would not notice a signal that came just before a long wait. Windows cannot
+            # poll a pipe.
+            while sys.platform != "win32" and not select.select([self], [], [], _POLL_SECONDS)[0]:
+                pass
             return super().read(size)
         except KeyboardInterrupt:
             raise _Interrupted from None

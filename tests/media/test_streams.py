@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import jaxtoon
+from jaxtoon.media.rewriting import one_thread
 
 COPY = """
 from jaxtoon import console
@@ -134,6 +135,12 @@ def test_a_stream_stops_with_one_line(head, end):
         assert process.wait(PATIENCE) == (130 if end == "signal" else 1)
         [line] = process.stderr.read().splitlines()
         assert line.endswith(b"interrupted" if end == "signal" else b"(Broken pipe)")
+
+
+def test_no_thread_starts_once_a_video_is_in_use(monkeypatch):
+    with one_thread() as pool:
+        monkeypatch.setattr(threading.Thread, "start", None)
+        assert list(pool.map(abs, [-1, -2])) == [1, 2]
 
 
 def test_the_generator_answers_each_frame_before_it_asks_for_the_next(head, field):
