@@ -1,6 +1,6 @@
 """The locator's lesson: windows that miss a head by a known step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import jax
 import jax.numpy as jnp
@@ -10,17 +10,18 @@ from jax import Array
 from jaxtyping import Float, UInt8
 
 from cyclo.core.refilming import crop_places, refilm, scenes_from
-from cyclo.heads.locators import CONTEXT, UNITS, WINDOW, Locator
+from cyclo.heads.locators import CONTEXT, UNITS, WINDOW
 from cyclo.training.faces import Faces
-from cyclo.training.loop import Lesson
 
 _BATCH = 192
 _MISS = (0.14, 0.1, 0.16, 0.24)  # spread of a rough crop: offsets, log scale, roll
 _HEADS, _FAR_MISSES = 0.8, 0.12  # shares of the windows; the rest show only a scene
 _YAW_BIN = 15  # degrees
 
+Batches = Callable[[int], tuple[Array, Array]]  # from a step's number to windows and answers
 
-def locating_lesson(faces: Faces, rooms: Sequence[Faces]) -> Lesson:
+
+def locating_batches(faces: Faces, rooms: Sequence[Faces]) -> Batches:
     """Rare poses and small sets of faces are drawn more often than their numbers would have it."""
     sets = np.concatenate([np.minimum(faces.owners, 0), *(np.ones_like(r.owners) for r in rooms)])
     faces = Faces(*map(np.concatenate, zip(faces, *rooms, strict=True)))
@@ -33,7 +34,7 @@ def locating_lesson(faces: Faces, rooms: Sequence[Faces]) -> Lesson:
         windows, answers = _examples(jax.random.key(step), faces.views[chosen], faces.yaws[chosen])
         return windows, answers
 
-    return Lesson(Locator(), batch, locating_loss)
+    return batch
 
 
 def locating_loss(outputs: Float[Array, "n 6"], answers: Float[Array, "n 6"]) -> Float[Array, ""]:

@@ -9,8 +9,8 @@ import numpy as np
 
 from cyclo.io.heads import save_heads
 from cyclo.training.faces import Faces, gather_faces
-from cyclo.training.locating import locating_lesson
-from cyclo.training.loop import learn
+from cyclo.training.locating import locating_batches
+from cyclo.training.loop import learn_locator
 from cyclo.training.projection import fit_descriptor
 from jaxtoon.errors import FileError
 from jaxtoon.faces import load_detector
@@ -43,7 +43,8 @@ def train_heads(
     work = out.with_name(f".cyclo-train-{run}")
     elsewhere = [_kept_faces(work / "rooms.npz", sources[2], [])] if rooms else []
     faces = _kept_faces(work / "faces.npz", *sources[:2])
-    locator = learn(locating_lesson(faces, elsewhere), work / "locator.msgpack", steps=steps)
+    batches = locating_batches(faces, elsewhere)
+    locator = learn_locator(batches, work / "locator.msgpack", steps=steps)
     seeds = range(1 + steps // _STEPS_PER_FITTED_BATCH)
     save_heads(out, locator, fit_descriptor(faces, elsewhere, seeds))
     shutil.rmtree(work)
